@@ -1,0 +1,142 @@
+//! The link that nodes dial.
+
+use std::pin::Pin;
+
+use futures::{Stream, StreamExt, future::try_join_all, try_join};
+use paddock_proto::{node_service_server::NodeService, *};
+use paddock_shared::{Failure, LINK_VERSION, budget::to_proto, is_id, task, text::clip};
+use tokio::sync::mpsc;
+use tokio_stream::wrappers::ReceiverStream;
+use tonic::{Request, Response, Status, Streaming};
+
+use super::{Api, Reply};
+use crate::{
+    dispatch, ledger,
+    state::{Ending, Entry},
+    vault::Purpose,
+};
+
+/// More messages than a node has slots.
+const OUTBOX_MESSAGES: usize = 4096;
+const MAX_NAME_CHARS: usize = 100;
+
+/// Takes the node out of the fleet when its stream ends, however that happens.
+struct Attachment(Api, String);
+
+impl Drop for Attachment {
+    fn drop(&mut self) {
+        self.0.0.fleet.detach(&self.1);
+    }
+}
+
+#[tonic::async_trait]
+impl NodeService for Api {
+    type AttachStream = Pin<Box<dyn Stream<Item = Result<AttachResponse, Status>> + Send>>;
+
+    async fn attach(&self, request: Request<Streaming<AttachRequest>>) -> Reply<Self::AttachStream> {
+        let mut inbox = request.into_inner();
+        let hello = inbox.message().await?.unwrap_or_default();
+        if hello.link_version != LINK_VERSION {
+            let message = format!(
+                "the node speaks link version {} and the coordinator {LINK_VERSION}; upgrade the older one",
+                hello.link_version
+            );
+            return Err(Failure::new(Reason::VersionMismatch, message).into());
+        }
+        let (outbox, outgoing) = mpsc::channel(OUTBOX_MESSAGES);
+        let own_addresses = self.0.own_addresses.iter().map(ToString::to_string).collect();
+        dispatch::send(
+            &outbox,
+            attach_response::Message::Welcome(Welcome {
+                own_addresses,
+                lease_time: to_proto(self.0.policy.lease_time),
+            }),
+        );
+        let name = clip(&hello.node, MAX_NAME_CHARS);
+        tracing::info!(node = name, "a node attached");
+        let attachment = Attachment(self.clone(), self.0.fleet.attach(name, outbox));
+        let reader = task::spawn(async move {
+            let Attachment(Api(farm), link) = &attachment;
+            farm.fleet.offer(link, hello.free_slots);
+            while let Ok(Some(message)) = inbox.message().await {
+                farm.fleet.offer(link, message.free_slots);
+            }
+        });
+        Ok(Response::new(Box::pin(ReceiverStream::new(outgoing).inspect(move |_| _ = &reader))))
+    }
+
+    async fn renew_leases(&self, request: Request<RenewLeasesRequest>) -> Reply<RenewLeasesResponse> {
+        let renewals = self.0.state.renew(&request.get_ref().leases, self.0.policy.lease_time).await?;
+        Ok(Response::new(RenewLeasesResponse { renewals }))
+    }
+
+    async fn claim_effect(&self, request: Request<ClaimEffectRequest>) -> Reply<ClaimEffectResponse> {
+        let request = request.into_inner();
+        let kind = request.kind();
+        if !is_id(&request.id) || request.step == 0 || matches!(kind, EffectKind::Unspecified | EffectKind::Continue) {
+            return Err(Failure::invalid("a claim needs an id, a step and a kind").into());
+        }
+        let ClaimEffectRequest { lease, id, step, action, by_agent, verifiable, checkpoint, .. } = request;
+        let checkpoint = self.seal(&id, checkpoint);
+        let entry = Entry { id, step, kind, action, by_agent, verifiable, ..Entry::default() };
+        ledger::claim(&self.0.state, &self.0.store, &lease.unwrap_or_default(), &entry, checkpoint).await?;
+        Ok(Response::new(ClaimEffectResponse {}))
+    }
+
+    async fn settle_effect(&self, request: Request<SettleEffectRequest>) -> Reply<SettleEffectResponse> {
+        let state = request.get_ref().state();
+        if matches!(state, EffectState::Unspecified | EffectState::Claimed) {
+            return Err(Failure::invalid("an entry is settled with a final state").into());
+        }
+        let SettleEffectRequest { lease, id, why, checkpoint, .. } = request.into_inner();
+        self.0.state.settle(&lease.unwrap_or_default(), &id, state, &why, self.seal(&id, checkpoint)).await?;
+        Ok(Response::new(SettleEffectResponse {}))
+    }
+
+    async fn store_steps(&self, request: Request<StoreStepsRequest>) -> Reply<StoreStepsResponse> {
+        let StoreStepsRequest { lease, records, pictures, output } = request.into_inner();
+        let (lease, store) = (lease.unwrap_or_default(), &self.0.store);
+        let run = self.0.state.read_leased(&lease).await?;
+        let first = records.first().map_or(0, |record| record.number);
+        let in_order =
+            (first..).zip(&records).all(|(number, record)| record.number == number && record.attempt == run.attempts);
+        if first == 0 || !in_order || !pictures.keys().all(|name| name.starts_with(&format!("{}-", run.attempts))) {
+            return Err(Failure::invalid("records and pictures must be the attempt's own, and in order").into());
+        }
+        let put_pictures: Vec<_> =
+            pictures.iter().map(|(name, jpeg)| store.put_picture(&run.id, name, jpeg.clone())).collect();
+        let put_steps: Vec<_> = records.iter().map(|record| store.put_step(&run.id, record)).collect();
+        try_join!(try_join_all(put_pictures), try_join_all(put_steps))?;
+        let output = output.map(|output| serde_json::Value::from(json::from_struct(&output)).to_string());
+        self.0.state.record(&lease, first, first + records.len() as u32 - 1, output).await?;
+        Ok(Response::new(StoreStepsResponse {}))
+    }
+
+    async fn end_attempt(&self, request: Request<EndAttemptRequest>) -> Reply<EndAttemptResponse> {
+        let reason = request.get_ref().reason();
+        let EndAttemptRequest { lease, message, failed_step, .. } = request.into_inner();
+        self.0
+            .state
+            .end_attempt(&lease.unwrap_or_default(), &Ending { reason, message, failed_step, reused_from: None })
+            .await?;
+        Ok(Response::new(EndAttemptResponse {}))
+    }
+
+    async fn call_model(&self, _: Request<CallModelRequest>) -> Reply<CallModelResponse> {
+        Err(Status::unimplemented(""))
+    }
+
+    async fn get_recording(&self, _: Request<GetRecordingRequest>) -> Reply<GetRecordingResponse> {
+        Err(Status::unimplemented(""))
+    }
+
+    async fn put_recording(&self, _: Request<PutRecordingRequest>) -> Reply<PutRecordingResponse> {
+        Err(Status::unimplemented(""))
+    }
+}
+
+impl Api {
+    fn seal(&self, entry: &str, checkpoint: Option<Checkpoint>) -> Option<String> {
+        checkpoint.map(|checkpoint| self.0.vault.seal(Purpose::Checkpoint { entry }, &checkpoint))
+    }
+}

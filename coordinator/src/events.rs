@@ -1,0 +1,65 @@
+//! Turns Redis's announcements into wake-ups. They carry no state, so one that is lost only delays its reader.
+
+use std::{collections::HashMap, sync::Mutex};
+
+use futures::StreamExt;
+use paddock_shared::{lock, task::Backoff};
+use redis::aio::PubSub;
+use tokio::sync::watch;
+
+use crate::{Farm, state::key};
+
+/// Those who wait for news of a run.
+#[derive(Default)]
+pub struct Watchers(Mutex<HashMap<String, watch::Sender<()>>>);
+
+impl Watchers {
+    pub fn subscribe(&self, run: &str) -> watch::Receiver<()> {
+        lock(&self.0).entry(run.to_owned()).or_default().subscribe()
+    }
+
+    fn wake(&self, run: &str) {
+        if let Some(sender) = lock(&self.0).get(run) {
+            sender.send_replace(());
+        }
+    }
+
+    pub fn forget_unwatched(&self) {
+        lock(&self.0).retain(|_, sender| sender.receiver_count() > 0);
+    }
+}
+
+impl Farm {
+    /// While a private farm listens, other commands on its data folder know that it is alive.
+    pub async fn subscribe(&self) -> anyhow::Result<PubSub> {
+        let mut subscription = self.state.client().get_async_pubsub().await?;
+        subscription.subscribe(&[key(&["events"]), key(&["alive", &self.pool])]).await?;
+        if self.is_private {
+            self.state.query::<()>(redis::cmd("SADD").arg(key(&["private-pools"])).arg(&self.pool)).await?;
+        }
+        Ok(subscription)
+    }
+
+    pub async fn relay_events(&self, mut subscription: PubSub) {
+        loop {
+            let mut messages = subscription.into_on_message();
+            while let Some(message) = messages.next().await {
+                let text: String = message.get_payload().unwrap_or_default();
+                match text.splitn(3, ' ').collect::<Vec<_>>()[..] {
+                    ["queue", pool] if pool == self.pool => self.fleet.wake(),
+                    ["run", run] => self.watchers.wake(run),
+                    ["cancel", run, node] => self.fleet.cancel(node, run),
+                    _ => {}
+                }
+            }
+            tracing::warn!("the link to Redis broke");
+            let mut backoff = Backoff::default();
+            subscription = loop {
+                match self.subscribe().await {
+                    Ok(subscription) => break subscription,
+                    Err(_) => backoff.pause().await,
+                }
+            };
+        }
+    }
+}

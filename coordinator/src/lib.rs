@@ -1,0 +1,143 @@
+//! The coordinator: the API, the queue, the ledger and the records. It keeps nothing that matters in memory, so any
+//! replica serves any call.
+
+mod admit;
+mod api;
+mod auth;
+mod dispatch;
+mod events;
+mod ledger;
+mod metrics;
+mod resume;
+mod server;
+mod state;
+mod store;
+mod sweep;
+mod vault;
+
+use std::{net::SocketAddr, sync::Arc, time::Duration};
+
+use paddock_shared::{
+    budget::Limits,
+    guard::Guard,
+    random_id,
+    task::{self, Task},
+};
+use tokio::net::TcpListener;
+use tonic::transport::Identity;
+
+use crate::{dispatch::Fleet, events::Watchers, state::State, store::Store, vault::Vault};
+pub use crate::{store::picture_file, vault::MIN_KEY_CHARS};
+
+/// The operator's settings.
+#[derive(Debug, Clone, clap::Args)]
+#[command(next_help_heading = "Ceilings")]
+pub struct Policy {
+    /// The longest that a run may wait for a slot
+    #[arg(long, value_name = "TIME", default_value = "10m", value_parser = humantime::parse_duration)]
+    pub max_queue_time: Duration,
+    /// How long a silent node keeps its runs before they go to another
+    #[arg(long, value_name = "TIME", default_value = "8s", value_parser = parse_lease_time)]
+    pub lease_time: Duration,
+    #[command(flatten)]
+    pub ceilings: Limits,
+}
+
+fn parse_lease_time(text: &str) -> Result<Duration, String> {
+    let time = humantime::parse_duration(text).map_err(|error| error.to_string())?;
+    if time >= Duration::from_secs(1) { Ok(time) } else { Err("a lease lasts at least 1s".into()) }
+}
+
+pub struct Keys {
+    pub master: String,
+    pub api: String,
+    pub node: String,
+}
+
+pub struct Options {
+    pub listener: TcpListener,
+    pub tls: Option<Identity>,
+    pub redis_url: String,
+    pub store: String,
+    pub keys: Keys,
+    pub policy: Policy,
+    pub guard: Guard,
+    /// A private farm has a queue of its own, and its runs end with it.
+    pub is_private: bool,
+}
+
+struct Farm {
+    state: State,
+    store: Store,
+    vault: Vault,
+    guard: Guard,
+    policy: Policy,
+    /// The name of the queue that this coordinator serves.
+    pool: String,
+    is_private: bool,
+    own_addresses: Vec<SocketAddr>,
+    fleet: Fleet,
+    watchers: Watchers,
+}
+
+/// Serves until it is dropped.
+pub struct Coordinator {
+    farm: Arc<Farm>,
+    serving: Task<anyhow::Result<()>>,
+}
+
+impl Coordinator {
+    pub async fn start(options: Options) -> anyhow::Result<Self> {
+        let Options { listener, tls, redis_url, store, keys, policy, guard, is_private } = options;
+        let state = State::connect(&redis_url).await?;
+        let mut own_addresses = vec![listener.local_addr()?];
+        if let redis::ConnectionAddr::Tcp(host, port) = state.client().get_connection_info().addr() {
+            own_addresses.extend(tokio::net::lookup_host((host.as_str(), *port)).await?);
+        }
+        own_addresses.iter().for_each(|address| guard.protect(*address));
+        let farm = Arc::new(Farm {
+            state,
+            store: Store::open(&store)?,
+            vault: Vault::new(&keys.master)?,
+            guard,
+            policy,
+            pool: if is_private { random_id() } else { "farm".to_owned() },
+            is_private,
+            own_addresses,
+            fleet: Fleet::default(),
+            watchers: Watchers::default(),
+        });
+        let subscription = farm.subscribe().await?;
+        if is_private {
+            farm.state.reap().await?;
+        }
+        let (server, background) = (server::serve(farm.clone(), listener, &keys, tls)?, farm.clone());
+        let serving = task::spawn(async move {
+            let chores = async {
+                tokio::join!(
+                    background.relay_events(subscription),
+                    background.dispatch(),
+                    background.sweep(),
+                    background.archive_for_ever()
+                )
+            };
+            tokio::select! {
+                served = server => served,
+                _ = chores => Ok(()),
+            }
+        });
+        Ok(Self { farm, serving })
+    }
+
+    /// Returns only if the server breaks.
+    pub async fn broken(&mut self) -> anyhow::Result<()> {
+        (&mut self.serving).await?
+    }
+
+    /// Stores the results that are still only in Redis. What is left is stored by the next coordinator.
+    pub async fn stop(self) {
+        if let Err(failure) = self.farm.archive().await {
+            tracing::warn!(%failure, "results wait to be stored");
+        }
+    }
+}

@@ -1,0 +1,139 @@
+//! One typed call for each script in `lua/`, whose first lines say what it does.
+
+use std::{collections::HashMap, sync::LazyLock, time::Duration};
+
+use paddock_proto::{EffectState, Lease, Reason, Renewal, Word};
+use paddock_shared::{Failure, budget::to_proto};
+use serde::Deserialize;
+use serde_json::{Map, Value, json};
+
+use super::{Entry, Leased, RunDocument, Snapshot, State};
+
+/// Queued and running runs in one pool. At a few KiB each, they fit in a small Redis.
+const MAX_LIVE_RUNS: usize = 200_000;
+
+macro_rules! script {
+    ($name:literal) => {{
+        static SCRIPT: LazyLock<redis::Script> = LazyLock::new(|| {
+            redis::Script::new(concat!(include_str!("lua/prelude.lua"), include_str!(concat!("lua/", $name, ".lua"))))
+        });
+        &*SCRIPT
+    }};
+}
+
+/// How an attempt ends.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Hash)]
+pub struct Ending {
+    pub reason: Reason,
+    pub message: String,
+    pub failed_step: u32,
+    pub reused_from: Option<String>,
+}
+
+#[derive(Deserialize)]
+pub struct Claimed {
+    pub entry: Entry,
+    /// Claim objects 1 to this number exist, and the ledger holds their entries.
+    pub objects: u32,
+}
+
+fn lease_json(lease: &Lease) -> Value {
+    json!({"run_id": lease.run_id, "token": lease.token})
+}
+
+impl State {
+    pub async fn submit(&self, run: &RunDocument, sealed_spec: &str) -> Result<Snapshot, Failure> {
+        self.run(script!("submit"), json!({"run": run, "spec": sealed_spec, "max_live_runs": MAX_LIVE_RUNS})).await
+    }
+
+    pub async fn lease(&self, pool: &str, node: &str, time: Duration) -> Result<Option<Leased>, Failure> {
+        self.run(script!("lease"), json!({"pool": pool, "node": node, "lease_ms": time.as_millis()})).await
+    }
+
+    pub async fn renew(&self, leases: &[Lease], time: Duration) -> Result<Vec<Renewal>, Failure> {
+        #[derive(Deserialize)]
+        struct Renewed {
+            remaining_ms: u64,
+            cancelled: bool,
+        }
+        let args = json!({"leases": leases.iter().map(lease_json).collect::<Vec<_>>(), "lease_ms": time.as_millis()});
+        let renewed: HashMap<String, Renewed> = self.run(script!("renew"), args).await?;
+        let answer = |lease: &Lease| match renewed.get(&format!("{}:{}", lease.run_id, lease.token)) {
+            Some(r) => Renewal { remaining: to_proto(Duration::from_millis(r.remaining_ms)), cancelled: r.cancelled },
+            None => Renewal::default(),
+        };
+        Ok(leases.iter().map(answer).collect())
+    }
+
+    pub async fn claim(&self, lease: &Lease, entry: &Entry, checkpoint: Option<String>) -> Result<Claimed, Failure> {
+        self.run(script!("claim"), json!({"lease": lease_json(lease), "entry": entry, "checkpoint": checkpoint})).await
+    }
+
+    pub async fn reconcile(&self, ledger: &str, found: &[Entry], objects: u32) -> Result<u32, Failure> {
+        self.run(script!("reconcile"), json!({"ledger": ledger, "found": found, "objects": objects})).await
+    }
+
+    pub async fn settle(
+        &self,
+        lease: &Lease,
+        id: &str,
+        state: EffectState,
+        why: &str,
+        checkpoint: Option<String>,
+    ) -> Result<(), Failure> {
+        let args =
+            json!({"lease": lease_json(lease), "id": id, "state": state.word(), "why": why, "checkpoint": checkpoint});
+        self.run(script!("settle"), args).await
+    }
+
+    pub async fn record(&self, lease: &Lease, first: u32, last: u32, output: Option<String>) -> Result<(), Failure> {
+        self.run(script!("record"), json!({"lease": lease_json(lease), "first": first, "last": last, "output": output}))
+            .await
+    }
+
+    pub async fn end_attempt(&self, lease: &Lease, ending: &Ending) -> Result<(), Failure> {
+        let Ending { reason, message, failed_step, reused_from } = ending;
+        let args = json!({
+            "lease": lease_json(lease), "reason": reason.word(), "message": message,
+            "failed_step": failed_step, "reused_from": reused_from,
+        });
+        self.run(script!("end_attempt"), args).await
+    }
+
+    pub async fn expire(&self, pool: &str, limit: usize) -> Result<usize, Failure> {
+        self.run(script!("expire"), json!({"pool": pool, "limit": limit})).await
+    }
+
+    pub async fn cancel(&self, id: &str) -> Result<(), Failure> {
+        self.run(script!("cancel"), json!({"id": id, "message": "a caller cancelled the run"})).await
+    }
+
+    pub async fn reap(&self) -> Result<(), Failure> {
+        self.run(script!("reap"), json!({})).await
+    }
+
+    pub async fn resolve(&self, id: &str, happened: bool, by: &str, why: &str) -> Result<Entry, Failure> {
+        self.run(script!("resolve"), json!({"id": id, "happened": happened, "by": by, "why": why})).await
+    }
+
+    pub async fn read_runs(
+        &self,
+        ids: &[&str],
+        filter: &Map<String, Value>,
+    ) -> Result<HashMap<String, Snapshot>, Failure> {
+        self.run(script!("read_runs"), json!({"ids": ids, "filter": filter})).await
+    }
+
+    pub async fn read_run(&self, id: &str) -> Result<Option<Snapshot>, Failure> {
+        Ok(self.read_runs(&[id], &Map::new()).await?.remove(id))
+    }
+
+    /// The run, if `lease` is its current one.
+    pub async fn read_leased(&self, lease: &Lease) -> Result<RunDocument, Failure> {
+        self.run(script!("read_leased"), json!({"lease": lease_json(lease)})).await
+    }
+
+    pub async fn read_unknown(&self, ids: &[&str]) -> Result<HashMap<String, Entry>, Failure> {
+        self.run(script!("read_unknown"), json!({"ids": ids})).await
+    }
+}

@@ -1,0 +1,141 @@
+//! The object store: step records, pictures, results and claim objects. Every name starts with the format's version.
+
+use std::{
+    path::{Path as FilePath, PathBuf},
+    sync::Arc,
+};
+
+use anyhow::Context;
+use bytes::Bytes;
+use futures::TryStreamExt;
+use object_store::{
+    ObjectStore, ObjectStoreExt, PutMode, aws::AmazonS3Builder, local::LocalFileSystem, path::Path, prefix::PrefixStore,
+};
+use paddock_proto::{Described, Reason, StepRecord, StoredRun, json};
+use paddock_shared::{Failure, is_id};
+
+use crate::state::Entry;
+
+const FORMAT: &str = "v1";
+
+#[derive(Clone)]
+pub struct Store(Arc<dyn ObjectStore>);
+
+fn unavailable(error: object_store::Error) -> Failure {
+    Failure::new(Reason::Unavailable, format!("the store did not answer: {error}"))
+}
+
+/// Where a file store on `folder` keeps a run's picture.
+pub fn picture_file(folder: &FilePath, run: &str, name: &str) -> PathBuf {
+    folder.join(run_object(run, name).as_ref())
+}
+
+fn run_object(run: &str, name: &str) -> Path {
+    Path::from_iter([FORMAT, "runs", run, name])
+}
+
+/// The attempt is part of the name, so a node that has lost its lease cannot overwrite its successor's record.
+fn step_object(run: &str, attempt: u32, number: u32) -> Path {
+    run_object(run, &format!("{attempt}-{number}.json"))
+}
+
+fn claims(ledger: &str) -> Path {
+    Path::from_iter([FORMAT, "claims", ledger])
+}
+
+/// Pictures are named `<attempt>-<count>.jpg`.
+fn picture_object(run: &str, name: &str) -> Result<Path, Failure> {
+    let is_picture = name
+        .strip_suffix(".jpg")
+        .is_some_and(|stem| stem.len() < 20 && stem.bytes().all(|b| b.is_ascii_digit() || b == b'-'));
+    if is_id(run) && is_picture { Ok(run_object(run, name)) } else { Err(no_picture()) }
+}
+
+fn no_picture() -> Failure {
+    Failure::new(Reason::NotFound, "there is no such picture; use a step record's `before` or `after`")
+}
+
+impl Store {
+    /// `location` is a folder, or `s3://bucket/prefix` with the usual `AWS_*` variables.
+    pub fn open(location: &str) -> anyhow::Result<Self> {
+        if let Some(rest) = location.strip_prefix("s3://") {
+            let (bucket, prefix) = rest.split_once('/').unwrap_or((rest, ""));
+            let bucket =
+                AmazonS3Builder::from_env().with_bucket_name(bucket).build().context("--store cannot be opened")?;
+            return Ok(Self(Arc::new(PrefixStore::new(bucket, prefix))));
+        }
+        anyhow::ensure!(!location.contains("://"), "--store is a folder or an s3:// URL");
+        std::fs::create_dir_all(location).with_context(|| format!("the store's folder {location} cannot be made"))?;
+        Ok(Self(Arc::new(LocalFileSystem::new_with_prefix(location)?.with_fsync(true))))
+    }
+
+    async fn put(&self, path: &Path, bytes: impl Into<Bytes>) -> Result<(), Failure> {
+        self.0.put(path, bytes.into().into()).await.map(drop).map_err(unavailable)
+    }
+
+    async fn get(&self, path: &Path) -> Result<Option<Bytes>, Failure> {
+        match self.0.get(path).await {
+            Ok(object) => object.bytes().await.map(Some).map_err(unavailable),
+            Err(object_store::Error::NotFound { .. }) => Ok(None),
+            Err(error) => Err(unavailable(error)),
+        }
+    }
+
+    async fn get_message<M: Described>(&self, path: &Path) -> Result<Option<M>, Failure> {
+        self.get(path).await?.map(|bytes| json::decode(&bytes).map_err(Failure::internal)).transpose()
+    }
+
+    pub async fn put_step(&self, run: &str, record: &StepRecord) -> Result<(), Failure> {
+        self.put(&step_object(run, record.attempt, record.number), json::encode(record)).await
+    }
+
+    pub async fn step(&self, run: &str, attempt: u32, number: u32) -> Result<StepRecord, Failure> {
+        let record = self.get_message(&step_object(run, attempt, number)).await?;
+        record.ok_or_else(|| Failure::new(Reason::NotFound, format!("step record {number} is no longer in the store")))
+    }
+
+    pub async fn put_picture(&self, run: &str, name: &str, jpeg: Bytes) -> Result<(), Failure> {
+        self.put(&picture_object(run, name)?, jpeg).await
+    }
+
+    pub async fn picture(&self, run: &str, name: &str) -> Result<Bytes, Failure> {
+        self.get(&picture_object(run, name)?).await?.ok_or_else(no_picture)
+    }
+
+    pub async fn put_run(&self, id: &str, run: &StoredRun) -> Result<(), Failure> {
+        self.put(&run_object(id, "run.json"), json::encode(run)).await
+    }
+
+    pub async fn run(&self, id: &str) -> Result<Option<StoredRun>, Failure> {
+        self.get_message(&run_object(id, "run.json")).await
+    }
+
+    /// Creates claim object `number`, or returns the entry that already has it.
+    pub async fn create_claim(&self, number: u32, entry: &Entry) -> Result<Option<Entry>, Failure> {
+        let body = serde_json::to_vec(entry).map_err(Failure::internal)?;
+        let path = claims(&entry.ledger).join(format!("{number}.json"));
+        match self.0.put_opts(&path, body.into(), PutMode::Create.into()).await {
+            Ok(_) => Ok(None),
+            Err(object_store::Error::AlreadyExists { .. }) => self.claim_at(&path).await.map(Some),
+            Err(error) => Err(unavailable(error)),
+        }
+    }
+
+    /// Every claim object under an effect key, oldest first.
+    pub async fn claims(&self, ledger: &str) -> Result<Vec<Entry>, Failure> {
+        let objects = self.0.list(Some(&claims(ledger))).map_err(unavailable);
+        let mut entries: Vec<Entry> =
+            objects.and_then(|object| async move { self.claim_at(&object.location).await }).try_collect().await?;
+        entries.sort_by_key(|entry| entry.claimed_ms);
+        Ok(entries)
+    }
+
+    async fn claim_at(&self, path: &Path) -> Result<Entry, Failure> {
+        // S3 reports a conflict while another create is still under way, so a missing object is "try again".
+        let bytes = self
+            .get(path)
+            .await?
+            .ok_or_else(|| Failure::new(Reason::Unavailable, "a claim object is still being written"))?;
+        serde_json::from_slice(&bytes).map_err(Failure::internal)
+    }
+}

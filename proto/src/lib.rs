@@ -1,0 +1,86 @@
+//! The `paddock.v1` API: generated types, their descriptors, and their JSON form.
+
+use std::{fmt, sync::LazyLock};
+
+use prost::Message;
+use prost_reflect::{DescriptorPool, DynamicMessage, MessageDescriptor};
+
+#[allow(clippy::large_enum_variant)]
+mod generated {
+    tonic::include_proto!("paddock.v1");
+}
+pub mod json;
+
+pub use generated::*;
+
+/// The encoded `FileDescriptorSet` of the API, with comments.
+pub const DESCRIPTORS: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/descriptors.bin"));
+
+/// The largest message on any call: room for a step's two pictures or a checkpoint.
+pub const MAX_MESSAGE_BYTES: usize = 32 << 20;
+
+static POOL: LazyLock<DescriptorPool> =
+    LazyLock::new(|| DescriptorPool::decode(DESCRIPTORS).expect("the build wrote valid descriptors"));
+
+/// A message that can be handled by reflection.
+pub trait Described: Message + Default + Sized {
+    /// The message's full name.
+    const NAME: &str;
+
+    fn descriptor() -> MessageDescriptor {
+        POOL.get_message_by_name(Self::NAME).expect("the name is of a generated message")
+    }
+
+    fn to_dynamic(&self) -> DynamicMessage {
+        DynamicMessage::decode(Self::descriptor(), self.encode_to_vec().as_slice())
+            .expect("a message decodes under its own descriptor")
+    }
+}
+
+macro_rules! described {
+    ($($name:ident),*) => {$(
+        impl Described for $name {
+            const NAME: &str = concat!("paddock.v1.", stringify!($name));
+        }
+    )*};
+}
+described!(RunSpec, Step, StepRecord, StoredRun, UnknownEffect);
+
+macro_rules! confidential {
+    ($($name:ident),*) => {$(
+        impl fmt::Debug for $name {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.write_str(concat!(stringify!($name), " { .. }"))
+            }
+        }
+    )*};
+}
+confidential!(Secret, TypeAction, Checkpoint, Prompt);
+
+/// An enum whose values also go by short words: `EFFECT_STATE_NOT_SENT` is `not_sent`.
+pub trait Word: Sized {
+    fn word(&self) -> String;
+    fn from_word(word: &str) -> Option<Self>;
+}
+
+macro_rules! words {
+    ($($name:ident $prefix:literal),*) => {$(
+        impl Word for $name {
+            fn word(&self) -> String {
+                self.as_str_name()[$prefix.len()..].to_ascii_lowercase()
+            }
+
+            fn from_word(word: &str) -> Option<Self> {
+                Self::from_str_name(&format!("{}{}", $prefix, word.to_ascii_uppercase()))
+            }
+        }
+    )*};
+}
+words!(
+    RunStatus "RUN_STATUS_",
+    Reason "REASON_",
+    EffectKind "EFFECT_KIND_",
+    EffectState "EFFECT_STATE_",
+    RequestFate "REQUEST_FATE_",
+    ModelRole "MODEL_ROLE_"
+);

@@ -1,0 +1,54 @@
+//! Steps and targets in words. Typed text is never part of them: it may turn out to be a password.
+
+use paddock_proto::{Condition, Step, Target, step::Action, type_action::Content};
+
+use crate::budget::from_proto;
+
+pub fn target(target: &Target) -> String {
+    let Target { role, name, label, text, placeholder, test_id, css, within, nth } = target;
+    let mut words: Vec<String> = Vec::new();
+    words.extend((!role.is_empty()).then(|| role.clone()));
+    for (key, value) in [
+        ("", name),
+        ("label ", label),
+        ("text ", text),
+        ("placeholder ", placeholder),
+        ("test id ", test_id),
+        ("css ", css),
+    ] {
+        words.extend((!value.is_empty()).then(|| format!("{key}\"{value}\"")));
+    }
+    words.extend(nth.map(|nth| format!("#{nth}")));
+    words.extend(within.as_deref().map(|outer| format!("within {}", self::target(outer))));
+    words.join(" ")
+}
+
+pub fn condition(condition: &Condition) -> String {
+    let Condition { text, absent, url, that } = condition;
+    let parts = [("text", text), ("no text", absent), ("an address with", url), ("that", that)];
+    let given = parts.into_iter().filter(|(_, value)| !value.is_empty());
+    given.map(|(key, value)| format!("{key} \"{value}\"")).collect::<Vec<_>>().join(" and ")
+}
+
+pub fn step(step: &Step) -> String {
+    let given = |given: &Option<Target>| given.as_ref().map_or_else(|| "the page".to_owned(), target);
+    match &step.action {
+        None => String::new(),
+        Some(Action::Click(on)) => format!("click {}", target(on)),
+        Some(Action::Hover(on)) => format!("hover {}", target(on)),
+        Some(Action::Type(typing)) => match &typing.content {
+            Some(Content::Secret(name)) => format!("type <secret:{name}> into {}", given(&typing.into)),
+            _ => format!("type into {}", given(&typing.into)),
+        },
+        Some(Action::Drag(drag)) => format!("drag {} to {}", given(&drag.from), given(&drag.to)),
+        Some(Action::Scroll(scroll)) if scroll.by == 0 => format!("scroll to {}", given(&scroll.to)),
+        Some(Action::Scroll(scroll)) => format!("scroll {} by {}", given(&scroll.to), scroll.by),
+        Some(Action::Press(key)) => format!("press {key}"),
+        Some(Action::Select(select)) => format!("select \"{}\" from {}", select.option, given(&select.from)),
+        Some(Action::Goto(address)) => format!("open {address}"),
+        Some(Action::Wait(time)) => format!("wait {}", humantime::format_duration(from_proto(Some(*time)))),
+        Some(Action::Check(check)) => format!("check {}", condition(check)),
+        Some(Action::Extract(extract)) => format!("extract {} from {}", extract.r#as, given(&extract.from)),
+        Some(Action::Do(goal)) => format!("do: {goal}"),
+    }
+}

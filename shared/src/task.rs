@@ -1,0 +1,43 @@
+//! Tasks that end with their owner.
+
+use tracing::Instrument;
+
+/// Aborts its task when dropped.
+pub type Task<T = ()> = tokio_util::task::AbortOnDropHandle<T>;
+
+#[must_use = "dropping the handle aborts the task"]
+#[allow(clippy::disallowed_methods)]
+pub fn spawn<T: Send + 'static>(future: impl Future<Output = T> + Send + 'static) -> Task<T> {
+    Task::new(tokio::spawn(future.in_current_span()))
+}
+
+/// Pauses between tries of something that is away: short at first, and never long.
+pub struct Backoff(std::time::Duration);
+
+impl Default for Backoff {
+    fn default() -> Self {
+        Self(std::time::Duration::from_millis(20))
+    }
+}
+
+impl Backoff {
+    pub async fn pause(&mut self) {
+        tokio::time::sleep(self.0.mul_f64(rand::random_range(0.5..1.0))).await;
+        self.0 = (self.0 * 2).min(std::time::Duration::from_secs(1));
+    }
+}
+
+/// Sends an idempotent call until it is answered. The caller bounds the time.
+pub async fn until_answered<T, F>(mut call: impl FnMut() -> F) -> Result<T, crate::Failure>
+where
+    F: Future<Output = Result<tonic::Response<T>, tonic::Status>>,
+{
+    let mut backoff = Backoff::default();
+    loop {
+        match call().await.map_err(crate::Failure::from) {
+            Err(failure) if failure.is_maybe_done() => tracing::debug!(%failure, "sending a call again"),
+            answer => return answer.map(tonic::Response::into_inner),
+        }
+        backoff.pause().await;
+    }
+}

@@ -1,0 +1,39 @@
+//! The certificate authorities that sites and model endpoints are verified against.
+
+use std::path::PathBuf;
+
+use anyhow::{Context, ensure};
+use rustls::{
+    ClientConfig, RootCertStore,
+    pki_types::{CertificateDer, pem::PemObject},
+};
+
+#[derive(Debug, Clone, Default, clap::Args)]
+#[command(next_help_heading = "Network policy")]
+pub struct TrustOptions {
+    /// A private certificate authority, trusted beside the system's
+    #[arg(long, value_name = "PEM")]
+    pub ca_file: Vec<PathBuf>,
+}
+
+impl TrustOptions {
+    pub fn client_config(&self) -> anyhow::Result<ClientConfig> {
+        let mut roots = RootCertStore::empty();
+        roots.add_parsable_certificates(rustls_native_certs::load_native_certs().certs);
+        for path in &self.ca_file {
+            let certificates = CertificateDer::pem_file_iter(path).and_then(Iterator::collect::<Result<Vec<_>, _>>);
+            let certificates = certificates.with_context(|| format!("--ca-file {} cannot be read", path.display()))?;
+            let (added, _) = roots.add_parsable_certificates(certificates);
+            ensure!(
+                added > 0,
+                "--ca-file {} holds no certificate; give a PEM file with BEGIN CERTIFICATE",
+                path.display()
+            );
+        }
+        let provider = rustls::crypto::ring::default_provider().into();
+        Ok(ClientConfig::builder_with_provider(provider)
+            .with_safe_default_protocol_versions()?
+            .with_root_certificates(roots)
+            .with_no_client_auth())
+    }
+}
