@@ -55,8 +55,8 @@ pub struct Keys {
 }
 
 pub struct Options {
-    pub listener: TcpListener,
-    pub tls: Option<Identity>,
+    /// Each with its identity, if it serves TLS.
+    pub listeners: Vec<(TcpListener, Option<Identity>)>,
     pub redis_url: String,
     pub store: String,
     pub keys: Keys,
@@ -88,9 +88,10 @@ pub struct Coordinator {
 
 impl Coordinator {
     pub async fn start(options: Options) -> anyhow::Result<Self> {
-        let Options { listener, tls, redis_url, store, keys, policy, guard, is_private } = options;
+        let Options { listeners, redis_url, store, keys, policy, guard, is_private } = options;
         let state = State::connect(&redis_url).await?;
-        let mut own_addresses = vec![listener.local_addr()?];
+        let mut own_addresses =
+            listeners.iter().map(|(listener, _)| listener.local_addr()).collect::<Result<Vec<_>, _>>()?;
         if let redis::ConnectionAddr::Tcp(host, port) = state.client().get_connection_info().addr() {
             own_addresses.extend(tokio::net::lookup_host((host.as_str(), *port)).await?);
         }
@@ -109,9 +110,11 @@ impl Coordinator {
         });
         let subscription = farm.subscribe().await?;
         if is_private {
-            farm.state.reap().await?;
+            farm.state.reap(None).await?;
         }
-        let (server, background) = (server::serve(farm.clone(), listener, &keys, tls)?, farm.clone());
+        let servers = listeners.into_iter().map(|(listener, tls)| server::serve(farm.clone(), listener, &keys, tls));
+        let (server, background) =
+            (futures::future::try_join_all(servers.collect::<anyhow::Result<Vec<_>>>()?), farm.clone());
         let serving = task::spawn(async move {
             let chores = async {
                 tokio::join!(
@@ -122,7 +125,7 @@ impl Coordinator {
                 )
             };
             tokio::select! {
-                served = server => served,
+                served = server => served.map(drop),
                 _ = chores => Ok(()),
             }
         });
@@ -134,9 +137,16 @@ impl Coordinator {
         (&mut self.serving).await?
     }
 
-    /// Stores the results that are still only in Redis. What is left is stored by the next coordinator.
+    /// Ends a private farm's queued runs, and stores the results that are still only in Redis. Whatever this leaves
+    /// undone, the next coordinator does.
     pub async fn stop(self) {
-        if let Err(failure) = self.farm.archive().await {
+        let stopping = async {
+            if self.farm.is_private {
+                self.farm.state.reap(Some(&self.farm.pool)).await?;
+            }
+            self.farm.archive().await
+        };
+        if let Err(failure) = stopping.await {
             tracing::warn!(%failure, "results wait to be stored");
         }
     }

@@ -39,7 +39,7 @@ impl Farm {
 
     async fn expire(&self) -> Result<(), Failure> {
         if self.is_private {
-            self.state.reap().await?;
+            self.state.reap(None).await?;
         }
         while self.state.expire(&self.pool, BATCH).await? == BATCH {}
         Ok(())

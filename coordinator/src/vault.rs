@@ -1,13 +1,13 @@
 //! Seals what must not rest in the clear, with AES-256-GCM under a key derived from the master key.
 
 use anyhow::ensure;
-use base64::{Engine, prelude::BASE64_STANDARD};
-use paddock_shared::Failure;
-use prost::Message;
-use ring::{
+use aws_lc_rs::{
     aead::{AES_256_GCM, Aad, LessSafeKey, NONCE_LEN, Nonce},
     hkdf, hmac,
 };
+use base64::{Engine, prelude::BASE64_STANDARD};
+use paddock_shared::Failure;
+use prost::Message;
 
 const FORMAT: u8 = 1;
 const SALT_BYTES: usize = 32;
@@ -37,10 +37,7 @@ pub struct Vault {
 impl Vault {
     pub fn new(master_key: &str) -> anyhow::Result<Self> {
         let master_key = master_key.trim();
-        ensure!(
-            master_key.len() >= MIN_KEY_CHARS,
-            "the master key is shorter than {MIN_KEY_CHARS} characters; make one with `openssl rand -hex 32`"
-        );
+        ensure!(master_key.len() >= MIN_KEY_CHARS, "the master key is cut short; restore it from a backup");
         let root = hkdf::Salt::new(hkdf::HKDF_SHA256, b"paddock").extract(master_key.as_bytes());
         let fingerprints =
             root.expand(&[b"fingerprint"], hmac::HMAC_SHA256).expect("one block is a valid length").into();

@@ -32,7 +32,7 @@ pub fn is_id(text: &str) -> bool {
 
 /// The SHA-256 of a list of parts, in hex. No two lists share an input.
 pub fn digest<P: AsRef<[u8]>>(parts: impl IntoIterator<Item = P>) -> String {
-    let mut context = ring::digest::Context::new(&ring::digest::SHA256);
+    let mut context = aws_lc_rs::digest::Context::new(&aws_lc_rs::digest::SHA256);
     for part in parts {
         context.update(&(part.as_ref().len() as u64).to_be_bytes());
         context.update(part.as_ref());

@@ -30,8 +30,7 @@ impl TrustOptions {
                 path.display()
             );
         }
-        let provider = rustls::crypto::ring::default_provider().into();
-        Ok(ClientConfig::builder_with_provider(provider)
+        Ok(ClientConfig::builder_with_provider(rustls::crypto::aws_lc_rs::default_provider().into())
             .with_safe_default_protocol_versions()?
             .with_root_certificates(roots)
             .with_no_client_auth())

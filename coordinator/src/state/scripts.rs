@@ -108,8 +108,8 @@ impl State {
         self.run(script!("cancel"), json!({"id": id, "message": "a caller cancelled the run"})).await
     }
 
-    pub async fn reap(&self) -> Result<(), Failure> {
-        self.run(script!("reap"), json!({})).await
+    pub async fn reap(&self, leaving: Option<&str>) -> Result<(), Failure> {
+        self.run(script!("reap"), json!({"leaving": leaving})).await
     }
 
     pub async fn resolve(&self, id: &str, happened: bool, by: &str, why: &str) -> Result<Entry, Failure> {

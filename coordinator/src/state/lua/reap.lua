@@ -1,7 +1,7 @@
--- Ends the runs of private pools whose command is gone. A live command listens on its pool's channel.
+-- Ends the runs of private pools whose command is gone or leaving. A live command listens on its pool's channel.
 
 for _, pool in ipairs(redis.call("SMEMBERS", key("private-pools"))) do
-  if redis.call("PUBSUB", "NUMSUB", key("alive", pool))[2] == 0 then
+  if pool == args.leaving or redis.call("PUBSUB", "NUMSUB", key("alive", pool))[2] == 0 then
     for _, id in ipairs(redis.call("ZRANGE", key("due", pool), 0, -1)) do
       finish(load_run(id), "cancelled", "the command that started the run ended first", 0)
     end

@@ -1,0 +1,183 @@
+//! A caller's way to a farm: a real one, or a private one that lasts as long as the command.
+
+use std::{
+    path::PathBuf,
+    time::{Duration, Instant},
+};
+
+use paddock_proto::{
+    operator_service_client::OperatorServiceClient, run_service_client::RunServiceClient, watch_run_response::Event, *,
+};
+use paddock_shared::{
+    Failure,
+    connect::{Connection, connect},
+    is_id,
+    task::Backoff,
+};
+use tonic::{Response, Status};
+
+use crate::{
+    options::{FarmOptions, ListenOptions, OperatorOptions, key_from_environment},
+    private::{Capacity, DataDir, PrivateFarm},
+};
+
+/// How long a call is sent again while the farm does not answer.
+const CALL_PATIENCE: Duration = Duration::from_secs(5);
+/// The same for a run that is under way: long enough for a coordinator or Redis to restart.
+const WATCH_PATIENCE: Duration = Duration::from_secs(60);
+/// A page of runs may hold large outputs.
+const MAX_REPLY_BYTES: usize = 1 << 30;
+
+pub struct Client {
+    server: String,
+    connection: Connection,
+    private: Option<PrivateFarm>,
+    data_dir: Option<PathBuf>,
+}
+
+impl Client {
+    pub async fn open(
+        options: &FarmOptions,
+        operator: &OperatorOptions,
+        capacity: Option<Capacity>,
+    ) -> anyhow::Result<Self> {
+        let data_dir = options.local.data_dir.clone();
+        let (server, key, private) = match &options.server {
+            Some(server) => (server.clone(), key_from_environment("PADDOCK_API_KEY", "the farm's key")?, None),
+            None => {
+                let folder = DataDir::open(data_dir.as_deref())?;
+                let farm = PrivateFarm::start(&folder, operator, &ListenOptions::any_loopback_port(), capacity).await?;
+                (farm.server.clone(), farm.key.clone(), Some(farm))
+            }
+        };
+        Ok(Self { connection: connect(&server, &key)?, server, private, data_dir })
+    }
+
+    /// For commands that start no run.
+    pub async fn with<T>(
+        options: &FarmOptions,
+        work: impl AsyncFnOnce(&Self) -> anyhow::Result<T>,
+    ) -> anyhow::Result<T> {
+        let client = Self::open(options, &OperatorOptions::defaults()?, None).await?;
+        let result = work(&client).await;
+        client.close().await;
+        result
+    }
+
+    pub async fn close(self) {
+        if let Some(farm) = self.private {
+            farm.stop().await;
+        }
+    }
+
+    pub fn runs(&self) -> RunServiceClient<Connection> {
+        RunServiceClient::new(self.connection.clone()).max_decoding_message_size(MAX_REPLY_BYTES)
+    }
+
+    pub fn operator(&self) -> OperatorServiceClient<Connection> {
+        OperatorServiceClient::new(self.connection.clone()).max_decoding_message_size(MAX_REPLY_BYTES)
+    }
+
+    /// Sends an idempotent call until the farm answers, for a while.
+    pub async fn call<T>(&self, call: impl AsyncFn() -> Result<Response<T>, Status>) -> Result<T, Failure> {
+        let (started, mut backoff) = (Instant::now(), Backoff::default());
+        loop {
+            match call().await.map_err(Failure::from) {
+                Err(failure) if failure.is_maybe_done() && started.elapsed() < CALL_PATIENCE => backoff.pause().await,
+                answer => return answer.map(Response::into_inner).map_err(|failure| self.name_farm(failure)),
+            }
+        }
+    }
+
+    fn name_farm(&self, failure: Failure) -> Failure {
+        if !failure.is_maybe_done() {
+            return failure;
+        }
+        Failure::new(
+            failure.reason,
+            format!("the farm at {} does not answer ({failure}); check that it is running", self.server),
+        )
+    }
+
+    /// Follows a run to its end, through broken links. `after` is the last sequence number seen, and is kept up.
+    pub async fn watch(&self, id: &str, after: &mut u32, mut on_step: impl FnMut(StepRecord)) -> Result<Run, Failure> {
+        let (mut heard, mut backoff) = (Instant::now(), Backoff::default());
+        loop {
+            let mut was_connected = false;
+            let following = async {
+                let mut events = self
+                    .runs()
+                    .watch_run(WatchRunRequest { id: id.to_owned(), after_sequence: *after })
+                    .await?
+                    .into_inner();
+                let opened = Instant::now();
+                loop {
+                    let event = events.message().await;
+                    was_connected |= event.is_ok() || opened.elapsed() > CALL_PATIENCE;
+                    match event? {
+                        Some(WatchRunResponse { event: Some(Event::Ended(run)), .. }) => return Ok(run),
+                        Some(WatchRunResponse { event: Some(Event::Step(step)), sequence }) => {
+                            (on_step(step), *after = sequence).1
+                        }
+                        Some(_) => {}
+                        None => {
+                            return Ok(self
+                                .runs()
+                                .get_run(GetRunRequest { id: id.to_owned() })
+                                .await?
+                                .into_inner()
+                                .run
+                                .unwrap_or_default());
+                        }
+                    }
+                }
+            };
+            let ended: Result<Run, Failure> = following.await;
+            if was_connected {
+                (heard, backoff) = (Instant::now(), Backoff::default());
+            }
+            match ended {
+                Err(failure) if failure.is_maybe_done() && heard.elapsed() < WATCH_PATIENCE => backoff.pause().await,
+                ended => return ended.map_err(|failure| self.name_farm(failure)),
+            }
+        }
+    }
+
+    pub async fn steps(&self, id: &str) -> Result<Vec<StepRecord>, Failure> {
+        let (mut steps, mut request) =
+            (Vec::new(), ListStepsRequest { run_id: id.to_owned(), page_size: u32::MAX, page_token: String::new() });
+        loop {
+            let page = self.call(async || self.runs().list_steps(request.clone()).await).await?;
+            steps.extend(page.steps);
+            if page.next_page_token.is_empty() {
+                return Ok(steps);
+            }
+            request.page_token = page.next_page_token;
+        }
+    }
+
+    /// Replaces the names of a record's pictures with paths on this machine, fetching them from a real farm.
+    pub async fn localise(&self, run: &str, record: &mut StepRecord) -> anyhow::Result<()> {
+        for name in [&mut record.before, &mut record.after].into_iter().filter(|name| !name.is_empty()) {
+            let path = match &self.private {
+                Some(farm) => paddock_coordinator::picture_file(&farm.store, run, name),
+                None => self.fetch(run, name).await?,
+            };
+            *name = path.display().to_string();
+        }
+        Ok(())
+    }
+
+    async fn fetch(&self, run: &str, name: &str) -> anyhow::Result<PathBuf> {
+        anyhow::ensure!(is_id(run) && !name.contains('/'), "the farm named a picture that is not one");
+        let folder = DataDir::open(self.data_dir.as_deref())?.fetched().join(run);
+        let path = folder.join(name);
+        if !path.exists() {
+            let request = GetPictureRequest { run_id: run.to_owned(), name: name.to_owned() };
+            let picture = self.call(async || self.runs().get_picture(request.clone()).await).await?;
+            std::fs::create_dir_all(folder)?;
+            std::fs::write(&path, picture.jpeg)?;
+        }
+        Ok(path)
+    }
+}

@@ -1,0 +1,9 @@
+//! The commands. Each returns its exit code; an error is bad input or bad configuration.
+
+pub mod demo;
+pub mod doctor;
+pub mod effects;
+pub mod run;
+pub mod runs;
+pub mod services;
+pub mod validate;

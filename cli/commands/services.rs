@@ -1,0 +1,149 @@
+//! `up`, `coordinator` and `node`: the commands that serve until they are told to stop.
+
+use std::time::Duration;
+
+use paddock_coordinator::{Coordinator, Keys, MIN_KEY_CHARS};
+use paddock_node::{Leaving, Node};
+use paddock_shared::{guard::Guard, random_id};
+use serde_json::json;
+
+use crate::{
+    options::{ListenOptions, LocalOptions, OperatorOptions, default_slots, key_from_environment},
+    private::{Capacity, DataDir, PrivateFarm},
+    signals, terminal,
+};
+
+#[derive(clap::Args)]
+pub struct Slots {
+    /// How many runs at a time
+    #[arg(long, value_name = "N", default_value_t = default_slots(), value_parser = clap::value_parser!(u32).range(1..=4096))]
+    slots: u32,
+}
+
+#[derive(clap::Args)]
+pub struct Up {
+    #[command(flatten)]
+    slots: Slots,
+    #[command(flatten)]
+    local: LocalOptions,
+    #[command(flatten)]
+    listen: ListenOptions,
+    #[command(flatten)]
+    operator: OperatorOptions,
+}
+
+pub async fn up(Up { slots: Slots { slots }, local, listen, operator }: Up) -> anyhow::Result<u8> {
+    let (stop, _listening) = signals::listen()?;
+    let folder = DataDir::open(local.data_dir.as_deref())?;
+    let mut farm =
+        PrivateFarm::start(&folder, &operator, &listen, Some(Capacity { slots, expected_runs: None })).await?;
+    let (server, key) = (&farm.server, &farm.key);
+    match local.json {
+        true => terminal::print_json(&json!({"server": server, "console": server, "api_key": key})),
+        false => terminal::print(&format!(
+            "Paddock is up with {slots} slots. Metrics are at {server}/metrics. To use it:\n\n  export PADDOCK_API_KEY={key}\n  paddock run --server {server} FILE\n"
+        )),
+    }
+    let broken = stop.run_until_cancelled(farm.broken()).await;
+    farm.stop().await;
+    broken.transpose().map(|_| 0)
+}
+
+#[derive(clap::Args)]
+#[command(
+    after_help = "PADDOCK_MASTER_KEY, PADDOCK_API_KEY and PADDOCK_NODE_TOKEN must be set, to the same values on every coordinator."
+)]
+pub struct CoordinatorArguments {
+    /// Redis, with `maxmemory-policy noeviction`
+    #[arg(long, value_name = "URL", env = "PADDOCK_REDIS_URL", hide_env_values = true)]
+    redis: String,
+    /// Where records go: a folder that every coordinator shares, or s3://bucket/prefix
+    #[arg(long, value_name = "PLACE", env = "PADDOCK_STORE")]
+    store: String,
+    /// When ready, prints the server's URL as one line of JSON
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    listen: ListenOptions,
+    #[command(flatten)]
+    operator: OperatorOptions,
+}
+
+pub async fn coordinator(
+    CoordinatorArguments { redis, store, json, listen, operator }: CoordinatorArguments,
+) -> anyhow::Result<u8> {
+    let (stop, _listening) = signals::listen()?;
+    let key = |variable| {
+        let key = key_from_environment(variable, "a key of its own, such as `openssl rand -hex 32` makes")?;
+        anyhow::ensure!(
+            key.trim().len() >= MIN_KEY_CHARS,
+            "{variable} is shorter than {MIN_KEY_CHARS} characters; make one with `openssl rand -hex 32`"
+        );
+        Ok(key)
+    };
+    let keys =
+        Keys { master: key("PADDOCK_MASTER_KEY")?, api: key("PADDOCK_API_KEY")?, node: key("PADDOCK_NODE_TOKEN")? };
+    anyhow::ensure!(
+        keys.api != keys.node && ![&keys.api, &keys.node].contains(&&keys.master),
+        "the three keys must differ, or a node would hold more than its own"
+    );
+    let (listener, tls, server) = listen.bind().await?;
+    let (policy, guard) = (operator.policy, Guard::new(operator.guard));
+    let options = paddock_coordinator::Options {
+        listeners: vec![(listener, tls)],
+        redis_url: redis,
+        store,
+        keys,
+        policy,
+        guard,
+        is_private: false,
+    };
+    let mut coordinator = Coordinator::start(options).await?;
+    tracing::info!(server, "the coordinator is serving");
+    if json {
+        terminal::print_json(&json!({"server": server}));
+    }
+    let broken = stop.run_until_cancelled(coordinator.broken()).await;
+    coordinator.stop().await;
+    broken.transpose().map(|_| 0)
+}
+
+#[derive(clap::Args)]
+#[command(after_help = "PADDOCK_NODE_TOKEN must be set, to the coordinator's value.")]
+pub struct NodeArguments {
+    /// The coordinator's URL
+    #[arg(long, value_name = "URL", env = "PADDOCK_COORDINATOR", default_value = "http://127.0.0.1:7400")]
+    coordinator: String,
+    /// The node's name in records and logs [default: a random one]
+    #[arg(long)]
+    name: Option<String>,
+    #[command(flatten)]
+    slots: Slots,
+    /// After SIGTERM, how long runs may go on before they are given to another node
+    #[arg(long, value_name = "TIME", default_value = "25s", value_parser = humantime::parse_duration)]
+    drain_time: Duration,
+    #[command(flatten)]
+    operator: OperatorOptions,
+}
+
+pub async fn node(arguments: NodeArguments) -> anyhow::Result<u8> {
+    let NodeArguments { coordinator: server, name, slots: Slots { slots }, drain_time, operator } = arguments;
+    let (stop, _listening) = signals::listen()?;
+    let token = key_from_environment("PADDOCK_NODE_TOKEN", "the coordinator's node token")?;
+    let name = name.unwrap_or_else(|| format!("node-{}", &random_id()[..8]));
+    let OperatorOptions { guard, trust, browser, .. } = operator;
+    let mut node = Node::start(paddock_node::Options {
+        server,
+        token,
+        name,
+        slots,
+        expected_runs: None,
+        browser,
+        trust,
+        guard: Guard::new(guard),
+    })
+    .await?;
+    let turned_away = stop.run_until_cancelled(node.serve()).await;
+    node.stop(Leaving::Drain(drain_time)).await;
+    turned_away.map_or(Ok(0), Err)
+}

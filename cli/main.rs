@@ -1,0 +1,103 @@
+//! The one `paddock` binary.
+
+mod client;
+mod commands;
+mod options;
+mod private;
+mod result;
+mod run_file;
+mod signals;
+mod terminal;
+
+use std::{path::PathBuf, process::ExitCode};
+
+use clap::{CommandFactory, FromArgMatches, Parser};
+use paddock_shared::{Failure, failure::status_of, telemetry};
+
+use crate::{
+    commands::{demo, doctor, effects, run, runs, services, validate},
+    options::OperatorOptions,
+    result::{EXIT_REFUSED, exit_code},
+};
+
+/// A browser farm for runs that must not go wrong twice.
+#[derive(Parser)]
+#[command(name = "paddock", version, max_term_width = 120)]
+enum Command {
+    /// Carries out each file as its own run
+    Run(run::Arguments),
+    /// Prints a run as normalised JSON, or what is wrong with it
+    Validate(validate::Arguments),
+    /// Runs a checkout on a bundled shop and shows the result
+    Demo(demo::Arguments),
+    /// Keeps a one-machine farm running
+    Up(services::Up),
+    /// Shows a run and its steps
+    Get(runs::OneRun),
+    /// Lists runs, newest first
+    List(runs::Listing),
+    /// Follows a run to its end
+    Watch(runs::OneRun),
+    /// Stops a run
+    Cancel(runs::OneRun),
+    /// Lists and resolves effects that may or may not have happened
+    #[command(subcommand)]
+    Effects(effects::Command),
+    /// Serves the API of a real farm
+    Coordinator(services::CoordinatorArguments),
+    /// Carries out a real farm's runs
+    Node(services::NodeArguments),
+    /// Says what is missing on this machine and how to get it
+    Doctor(doctor::Arguments),
+    #[command(hide = true)]
+    KeepRedis { server: PathBuf },
+    #[command(hide = true)]
+    ExecRedis { server: PathBuf, keeper: u32 },
+}
+
+fn main() -> ExitCode {
+    let matches = Command::command().get_matches();
+    let command = Command::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
+    let checked = matches.subcommand_matches("run").map_or(Ok(()), OperatorOptions::refuse_beside_server);
+    ExitCode::from(checked.and_then(|()| execute(command)).unwrap_or_else(|error| {
+        terminal::print_error(&format!("{error:#}"));
+        error.downcast_ref::<Failure>().map_or(EXIT_REFUSED, |failure| exit_code(&[status_of(failure.reason)]))
+    }))
+}
+
+fn execute(command: Command) -> anyhow::Result<u8> {
+    match command {
+        Command::Validate(arguments) => validate::main(&arguments),
+        Command::KeepRedis { server } => private::redis::keep(&server).map(|()| 0),
+        Command::ExecRedis { server, keeper } => private::redis::exec(&server, keeper).map(|()| 0),
+        Command::Run(arguments) => block_on("error", run::main(arguments)),
+        Command::Demo(arguments) => block_on("error", demo::main(arguments)),
+        Command::Get(arguments) => block_on("error", runs::get(arguments)),
+        Command::List(arguments) => block_on("error", runs::list(arguments)),
+        Command::Watch(arguments) => block_on("error", runs::watch(arguments)),
+        Command::Cancel(arguments) => block_on("error", runs::cancel(arguments)),
+        Command::Effects(command) => block_on("error", effects::main(command)),
+        Command::Doctor(arguments) => block_on("error", doctor::main(arguments)),
+        Command::Up(arguments) => block_on("warn", services::up(arguments)),
+        Command::Coordinator(arguments) => block_on("info", services::coordinator(arguments)),
+        Command::Node(arguments) => block_on("info", services::node(arguments)),
+    }
+}
+
+fn block_on(log_level: &str, command: impl Future<Output = anyhow::Result<u8>>) -> anyhow::Result<u8> {
+    // Each run holds a few dozen sockets, and the usual soft limit is 1024.
+    let limit = rustix::process::getrlimit(rustix::process::Resource::Nofile);
+    let most = limit.maximum.map_or(1 << 16, |maximum| maximum.min(1 << 16)).max(limit.current.unwrap_or(0));
+    let _ = rustix::process::setrlimit(
+        rustix::process::Resource::Nofile,
+        rustix::process::Rlimit { current: Some(most), ..limit },
+    );
+    let runtime = tokio::runtime::Runtime::new()?;
+    let telemetry = runtime.block_on(async { telemetry::start(log_level) })?;
+    #[cfg(feature = "failpoints")]
+    let _scenario = paddock_node::FailScenario::setup();
+    let code = runtime.block_on(command);
+    drop(telemetry);
+    runtime.shutdown_background();
+    code
+}

@@ -1,0 +1,121 @@
+//! Flags that several commands share.
+
+use std::{net::SocketAddr, path::PathBuf};
+
+use anyhow::{Context, ensure};
+use clap::{ArgMatches, Args, parser::ValueSource};
+use paddock_coordinator::Policy;
+use paddock_node::BrowserOptions;
+use paddock_shared::{guard::GuardOptions, trust::TrustOptions};
+use tokio::net::TcpListener;
+use tonic::transport::Identity;
+
+/// The operator's flags. Each service uses those that concern it, so one list can be given to all.
+#[derive(Clone, Args)]
+pub struct OperatorOptions {
+    #[command(flatten)]
+    pub guard: GuardOptions,
+    #[command(flatten)]
+    pub trust: TrustOptions,
+    #[command(flatten)]
+    pub browser: BrowserOptions,
+    #[command(flatten)]
+    pub policy: Policy,
+}
+
+impl OperatorOptions {
+    fn command() -> clap::Command {
+        Self::augment_args(clap::Command::new("operator"))
+    }
+
+    pub fn defaults() -> anyhow::Result<Self> {
+        Ok(clap::FromArgMatches::from_arg_matches(&Self::command().try_get_matches_from(["operator"])?)?)
+    }
+
+    /// A caller cannot loosen a real farm's policy, and must not think that it has.
+    pub fn refuse_beside_server(matches: &ArgMatches) -> anyhow::Result<()> {
+        for flag in Self::command().get_arguments().filter(|_| matches.contains_id("server")) {
+            ensure!(
+                matches.value_source(flag.get_id().as_str()) != Some(ValueSource::CommandLine),
+                "--{} is the operator's and cannot go with --server; give it to the farm's coordinator and nodes",
+                flag.get_long().unwrap_or_default()
+            );
+        }
+        Ok(())
+    }
+}
+
+/// Which farm a caller's command talks to, and how it prints.
+#[derive(Args)]
+pub struct FarmOptions {
+    /// A real farm, whose key is in PADDOCK_API_KEY. Without it, the command starts a private one
+    #[arg(long, value_name = "URL")]
+    pub server: Option<String>,
+    #[command(flatten)]
+    pub local: LocalOptions,
+}
+
+#[derive(Args)]
+pub struct LocalOptions {
+    /// Where the private farm keeps everything [default: the XDG data folder]
+    #[arg(long, value_name = "DIR")]
+    pub data_dir: Option<PathBuf>,
+    /// Prints one JSON object a line on stdout. Progress goes to stderr
+    #[arg(long)]
+    pub json: bool,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Serving")]
+pub struct ListenOptions {
+    /// Where to serve gRPC and /metrics. Port 0 picks a free one
+    #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:7400")]
+    listen: String,
+    /// Serves TLS with this certificate chain
+    #[arg(long, value_name = "PEM", requires = "tls_key")]
+    tls_cert: Option<PathBuf>,
+    /// The certificate's private key
+    #[arg(long, value_name = "PEM", requires = "tls_cert")]
+    tls_key: Option<PathBuf>,
+    /// Allows serving without TLS beyond loopback, for a network that encrypts by itself
+    #[arg(long)]
+    serve_in_clear: bool,
+}
+
+impl ListenOptions {
+    pub fn any_loopback_port() -> Self {
+        Self { listen: "127.0.0.1:0".to_owned(), tls_cert: None, tls_key: None, serve_in_clear: false }
+    }
+
+    /// The listener, its identity if it serves TLS, and its URL.
+    pub async fn bind(&self) -> anyhow::Result<(TcpListener, Option<Identity>, String)> {
+        let read = |path: &PathBuf| std::fs::read(path).with_context(|| format!("{} cannot be read", path.display()));
+        let tls = match self.tls_cert.as_ref().zip(self.tls_key.as_ref()) {
+            Some((certificate, key)) => Some(Identity::from_pem(read(certificate)?, read(key)?)),
+            None => None,
+        };
+        let listener = TcpListener::bind(&self.listen)
+            .await
+            .with_context(|| format!("{} cannot be listened on; give another with --listen", self.listen))?;
+        let address: SocketAddr = listener.local_addr()?;
+        ensure!(
+            address.ip().is_loopback() || tls.is_some() || self.serve_in_clear,
+            "keys and secrets would cross the network in the clear on {address}; give --tls-cert and --tls-key, or --serve-in-clear"
+        );
+        let url = format!("{}://{address}", if tls.is_some() { "https" } else { "http" });
+        Ok((listener, tls, url))
+    }
+}
+
+/// Keys come from the environment, where no other user's `ps` shows them.
+pub fn key_from_environment(variable: &str, what: &str) -> anyhow::Result<String> {
+    std::env::var(variable)
+        .ok()
+        .filter(|key| !key.trim().is_empty())
+        .with_context(|| format!("{variable} is not set; export it with {what}"))
+}
+
+/// Two for each core: a run waits for frames about as long as it works.
+pub fn default_slots() -> u32 {
+    std::thread::available_parallelism().map_or(2, |cores| cores.get() as u32 * 2)
+}

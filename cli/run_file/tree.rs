@@ -1,0 +1,162 @@
+//! YAML or JSON as a tree that keeps each value's line and its text as written. What a value means is left to the
+//! schema, so `text: 01234` and `option: no` stay what they look like.
+
+use std::{collections::HashMap, rc::Rc};
+
+use granit_parser::{Event, Parser, ScalarStyle};
+
+/// A run nests about six deep, and a JSON Schema perhaps twenty.
+const MAX_DEPTH: usize = 30;
+/// With aliases written out. A run of a thousand steps has about ten thousand.
+const MAX_VALUES: usize = 200_000;
+
+/// What is wrong with a file, and where.
+#[derive(Debug)]
+pub struct Flaw {
+    pub line: usize,
+    pub message: String,
+}
+
+pub struct Node {
+    pub line: usize,
+    pub value: Value,
+    /// How many values it stands for.
+    size: usize,
+    depth: usize,
+}
+
+pub enum Value {
+    Text {
+        text: String,
+        is_quoted: bool,
+        runs_into_comment: bool,
+    },
+    List(Vec<Rc<Node>>),
+    /// Each key with its line.
+    Map(Vec<(String, usize, Rc<Node>)>),
+}
+
+impl Node {
+    pub fn flaw(&self, message: impl Into<String>) -> Flaw {
+        Flaw { line: self.line, message: message.into() }
+    }
+
+    pub fn is_null(&self) -> bool {
+        matches!(&self.value, Value::Text { text, is_quoted: false, .. } if ["", "~", "null", "Null", "NULL"].contains(&text.as_str()))
+    }
+}
+
+/// A list or a map whose end has not been read yet.
+struct Unfinished {
+    line: usize,
+    anchor: usize,
+    is_map: bool,
+    children: Vec<Rc<Node>>,
+}
+
+impl Unfinished {
+    fn finish(self) -> Result<Node, Flaw> {
+        let size = 1 + self.children.iter().map(|child| child.size).sum::<usize>();
+        let depth = 1 + self.children.iter().map(|child| child.depth).max().unwrap_or(0);
+        if size > MAX_VALUES || depth > MAX_DEPTH {
+            return Err(too_large(self.line));
+        }
+        if !self.is_map {
+            return Ok(Node { line: self.line, value: Value::List(self.children), size, depth });
+        }
+        let (mut entries, mut lines) = (Vec::new(), HashMap::new());
+        for [key, value] in self.children.as_chunks().0 {
+            let Value::Text { text, .. } = &key.value else {
+                return Err(
+                    key.flaw("a key must be a word; if this is text that starts with `{` or `[`, put it in quotes")
+                );
+            };
+            if let Some(first) = lines.insert(text, key.line) {
+                return Err(key.flaw(format!(
+                    "`{text}` is already given on line {first}; remove one, or start a new step with `- `"
+                )));
+            }
+            entries.push((text.clone(), key.line, value.clone()));
+        }
+        Ok(Node { line: self.line, value: Value::Map(entries), size, depth })
+    }
+}
+
+fn too_large(line: usize) -> Flaw {
+    Flaw {
+        line,
+        message: format!(
+            "the file nests more than {MAX_DEPTH} deep or holds more than {MAX_VALUES} values; simplify it"
+        ),
+    }
+}
+
+/// Nothing for a file that holds no value.
+pub fn parse(source: &str) -> Result<Option<Rc<Node>>, Flaw> {
+    let lines: Vec<&str> = source.lines().collect();
+    let (mut open, mut anchors, mut root): (Vec<Unfinished>, HashMap<usize, Rc<Node>>, _) =
+        (Vec::new(), HashMap::new(), None);
+    for event in Parser::new_from_str(source) {
+        let (event, span) = event.map_err(|error| Flaw {
+            line: error.marker().line(),
+            message: format!("this is not valid YAML or JSON: {}; indent with spaces, and put quotes around text that holds `: ` or starts with a symbol", error.info()),
+        })?;
+        let line = span.start.line();
+        let (node, anchor) = match event {
+            Event::SequenceStart { .. } | Event::MappingStart { .. } if open.len() >= MAX_DEPTH => {
+                return Err(too_large(line));
+            }
+            Event::SequenceStart { anchor_id: anchor, .. } | Event::MappingStart { anchor_id: anchor, .. } => {
+                open.push(Unfinished {
+                    line,
+                    anchor,
+                    is_map: matches!(event, Event::MappingStart { .. }),
+                    children: Vec::new(),
+                });
+                continue;
+            }
+            Event::SequenceEnd { .. } | Event::MappingEnd { .. } => {
+                let Some(unfinished) = open.pop() else { continue };
+                let anchor = unfinished.anchor;
+                (Rc::new(unfinished.finish()?), anchor)
+            }
+            Event::Scalar { tag: Some(tag), .. } if !tag.is_yaml_core_schema() => {
+                return Err(Flaw {
+                    line,
+                    message: "YAML takes a word that starts with `!` for a tag; put the text in quotes".to_owned(),
+                });
+            }
+            Event::Scalar { value, style, anchor_id, .. } => {
+                let is_quoted = !matches!(style, ScalarStyle::Plain { .. });
+                let rest = lines
+                    .get(span.end.line().saturating_sub(1))
+                    .filter(|text| !is_quoted && text.len() < 4096)
+                    .map(|text| text.chars().skip(span.end.col()));
+                let mut rest = rest.into_iter().flatten().skip_while(|character| *character == ' ');
+                let runs_into_comment =
+                    rest.next() == Some('#') && rest.next().is_some_and(|next| !next.is_whitespace());
+                let value = Value::Text { text: value.into_owned(), is_quoted, runs_into_comment };
+                (Rc::new(Node { line, value, size: 1, depth: 0 }), anchor_id)
+            }
+            Event::Alias { anchor_id, .. } => {
+                let node = anchors
+                    .get(&anchor_id)
+                    .ok_or_else(|| Flaw { line, message: "an alias cannot refer to what it is in".to_owned() })?;
+                (node.clone(), 0)
+            }
+            _ => continue,
+        };
+        if anchor != 0 {
+            anchors.insert(anchor, node.clone());
+        }
+        match open.last_mut() {
+            Some(parent) => parent.children.push(node),
+            None if node.is_null() => {}
+            None if root.is_some() => {
+                return Err(node.flaw("a second document starts here; put each run in a file of its own"));
+            }
+            None => root = Some(node),
+        }
+    }
+    Ok(root)
+}

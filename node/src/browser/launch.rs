@@ -1,0 +1,202 @@
+//! Finds Chromium and starts it: on a pipe, sandboxed, isolated by site, and with no way out but a run's proxy.
+
+use std::{
+    os::fd::OwnedFd,
+    path::{Path, PathBuf},
+    process::Stdio,
+    time::Duration,
+};
+
+use anyhow::{Context, bail};
+use command_fds::{CommandFdExt, FdMapping};
+use nix::unistd::{Uid, User};
+use paddock_shared::task::{self, Task};
+use rustix::process::{Pid, Signal, kill_process_group};
+use tokio::{
+    io::AsyncReadExt,
+    net::unix::pipe,
+    process::{Child, Command},
+};
+
+use super::profile::Profile;
+
+const HOW_TO_INSTALL: &str = "on Debian, run `sudo apt-get install chromium-headless-shell`; elsewhere, install Google Chrome \
+    or run `npx @puppeteer/browsers install chrome-headless-shell`, and name it with --browser PATH";
+/// Enough of the browser's first words to say why it did not start.
+const KEPT_STDERR_BYTES: u64 = 8192;
+
+const FLAGS: [&str; 27] = [
+    "--remote-debugging-pipe",
+    "--headless",
+    "--enable-automation",
+    "--site-per-process",
+    // Nothing leaves but through a context's proxy: no DNS, no QUIC, no WebRTC over UDP, nothing of the browser's own.
+    "--proxy-server=http://nowhere.invalid",
+    "--proxy-bypass-list=<-loopback>",
+    "--host-resolver-rules=MAP * ~NOTFOUND , EXCLUDE 127.0.0.1",
+    "--force-webrtc-ip-handling-policy=disable_non_proxied_udp",
+    "--disable-quic",
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-sync",
+    "--disable-extensions",
+    "--disable-breakpad",
+    "--no-first-run",
+    // Every tab behaves as if it were in front, and shows a change in the next frame.
+    "--disable-background-timer-throttling",
+    "--disable-backgrounding-occluded-windows",
+    "--disable-renderer-backgrounding",
+    "--disable-smooth-scrolling",
+    "--allow-pre-commit-input",
+    "--enable-features=CDPScreenshotNewSurface",
+    // Prerendering would load pages unchecked. The rest cost CPU and give a fresh context nothing.
+    "--disable-features=Prerender2,BackForwardCache,PaintHolding,RenderDocument,ProactivelySwapBrowsingInstance,\
+     SpareRendererForSitePerProcess,HttpsUpgrades,Translate,MediaRouter,OptimizationHints,AutofillServerCommunication",
+    "--disable-gpu",
+    "--disable-dev-shm-usage",
+    "--hide-scrollbars",
+    "--mute-audio",
+    "--window-size=1280,800",
+];
+
+#[derive(Debug, Clone, Default, clap::Args)]
+#[command(next_help_heading = "Browser")]
+pub struct BrowserOptions {
+    /// Which Chromium to run [default: the headless shell on PATH, or else any Chromium or Chrome]
+    #[arg(long, value_name = "PATH")]
+    pub browser: Option<PathBuf>,
+    /// Runs Chromium without its sandbox. A page that exploits the browser then has the node's rights
+    #[arg(long)]
+    pub no_sandbox: bool,
+}
+
+impl BrowserOptions {
+    pub fn executable(&self) -> anyhow::Result<PathBuf> {
+        let path = match &self.browser {
+            Some(path) => which::which(path)
+                .ok()
+                .with_context(|| format!("--browser {} is not a program; {HOW_TO_INSTALL}", path.display()))?,
+            None => ["chromium-headless-shell", "chrome-headless-shell"]
+                .into_iter()
+                .find_map(|name| which::which(name).ok())
+                .or_else(|| chromiumoxide::detection::default_executable(Default::default()).ok())
+                .with_context(|| format!("Chromium is not installed; {HOW_TO_INSTALL}"))?,
+        };
+        if is_snap(&path) {
+            bail!(
+                "{} is a snap, whose confinement hides Paddock's pipe and folders from it; {HOW_TO_INSTALL}",
+                path.display()
+            );
+        }
+        Ok(path)
+    }
+}
+
+/// Ubuntu's `chromium-browser` is a short script that starts the snap.
+fn is_snap(path: &Path) -> bool {
+    let is_short = path.metadata().is_ok_and(|metadata| metadata.len() < 16 << 10);
+    path.starts_with("/snap")
+        || path.canonicalize().is_ok_and(|real| real.ends_with("snap"))
+        || (is_short && std::fs::read_to_string(path).is_ok_and(|script| script.contains("/snap/bin/")))
+}
+
+/// Kills the browser's processes and removes its folder when dropped.
+pub struct Process {
+    child: Child,
+    stderr: Task<String>,
+    _profile: Profile,
+}
+
+pub fn launch(options: &BrowserOptions, trusted_key: &str) -> anyhow::Result<(Process, pipe::Sender, pipe::Receiver)> {
+    let executable = options.executable()?;
+    // The sandbox does not work for root.
+    let user = match Uid::effective().is_root() {
+        true => Some(
+            User::from_name("nobody")?
+                .context("there is no user `nobody` to run Chromium as; add one, or run Paddock as another user")?,
+        ),
+        false => None,
+    };
+    let profile = Profile::create(user.as_ref()).context("the browser's temporary folder cannot be made")?;
+    let ((their_input, our_output), (our_input, their_output)) = (std::io::pipe()?, std::io::pipe()?);
+    let mut command = Command::new(&executable);
+    command
+        .args(FLAGS)
+        .args(options.no_sandbox.then_some("--no-sandbox"))
+        .arg(format!("--user-data-dir={}", profile.path().join("profile").display()))
+        .arg(format!("--ignore-certificate-errors-spki-list={trusted_key}"))
+        // The node's environment holds keys.
+        .env_clear()
+        .envs(
+            ["PATH", "LD_LIBRARY_PATH", "FONTCONFIG_PATH"]
+                .into_iter()
+                .filter_map(|name| Some((name, std::env::var_os(name)?))),
+        )
+        .envs([("HOME", profile.path()), ("TMPDIR", profile.path())])
+        .current_dir(profile.path())
+        .stdin(Stdio::null())
+        .stdout(Stdio::null())
+        .stderr(Stdio::piped())
+        // Ctrl-C in a terminal is for Paddock, which then ends its runs in order.
+        .process_group(0)
+        .fd_mappings(vec![
+            FdMapping { parent_fd: their_input.into(), child_fd: 3 },
+            FdMapping { parent_fd: their_output.into(), child_fd: 4 },
+        ])?;
+    if let Some(user) = &user {
+        command.uid(user.uid.as_raw()).gid(user.gid.as_raw());
+    }
+    let as_whom = if user.is_some() { " as `nobody`; put it where every user can run it" } else { "" };
+    let mut child = command.spawn().with_context(|| format!("{} cannot be started{as_whom}", executable.display()))?;
+    let mut stderr = child.stderr.take().context("stderr is piped")?;
+    let stderr = task::spawn(async move {
+        let mut first_words = Vec::new();
+        let _ = (&mut stderr).take(KEPT_STDERR_BYTES).read_to_end(&mut first_words).await;
+        let _ = tokio::io::copy(&mut stderr, &mut tokio::io::sink()).await;
+        String::from_utf8_lossy(&first_words).into_owned()
+    });
+    let (to, from) = (
+        pipe::Sender::from_owned_fd(OwnedFd::from(our_output))?,
+        pipe::Receiver::from_owned_fd(OwnedFd::from(our_input))?,
+    );
+    Ok((Process { child, stderr, _profile: profile }, to, from))
+}
+
+impl Process {
+    /// Returns what the browser wrote to stderr. Its processes share that pipe, so its end means that all have gone.
+    pub async fn stop(mut self) -> String {
+        self.kill();
+        let _ = self.child.wait().await;
+        tokio::time::timeout(Duration::from_secs(1), &mut self.stderr)
+            .await
+            .ok()
+            .and_then(Result::ok)
+            .unwrap_or_default()
+    }
+
+    fn kill(&self) {
+        if let Some(group) = self.child.id().and_then(|id| Pid::from_raw(id as i32)) {
+            let _ = kill_process_group(group, Signal::KILL);
+        }
+    }
+}
+
+impl Drop for Process {
+    fn drop(&mut self) {
+        self.kill();
+    }
+}
+
+/// Why a browser that wrote `stderr` did not start, and what to do about it.
+pub fn explain_failure(stderr: &str) -> String {
+    let last_words =
+        stderr.lines().find(|line| line.contains("FATAL")).or(stderr.lines().last()).unwrap_or("it said nothing");
+    if stderr.to_lowercase().contains("sandbox") || stderr.contains("namespace") {
+        format!(
+            "Chromium's sandbox cannot start. It needs unprivileged user namespaces: allow them (on Ubuntu with an AppArmor \
+             profile, in a container with a seccomp profile), or pass --no-sandbox if every page is trusted. Chromium said: {last_words}"
+        )
+    } else {
+        format!("Chromium did not start ({last_words}); {HOW_TO_INSTALL}")
+    }
+}

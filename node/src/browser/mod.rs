@@ -1,0 +1,210 @@
+//! The browser actor. It keeps one Chromium running, starts another if that one dies, and has fresh contexts made
+//! before runs ask for them. A context serves one run and is then destroyed.
+
+pub mod cdp;
+mod launch;
+mod profile;
+mod router;
+
+use std::{collections::VecDeque, sync::Arc, time::Duration};
+
+use anyhow::anyhow;
+use bytes::Bytes;
+use chromiumoxide::cdp::browser_protocol::{browser, fetch, network::ResourceType, target};
+use paddock_proto::Reason;
+use paddock_shared::{
+    Failure,
+    task::{self, Task},
+};
+use tokio::{
+    sync::{OnceCell, mpsc, oneshot},
+    time::timeout,
+};
+
+pub use self::launch::BrowserOptions;
+use self::{
+    cdp::{Cdp, SessionId},
+    launch::Process,
+    router::Router,
+};
+use crate::{
+    egress::{Egress, Network, Terminator},
+    page::{Page, Tracker},
+};
+
+/// A cold start on a busy machine takes a few seconds.
+const START_TIME: Duration = Duration::from_secs(30);
+/// A browser that takes longer than this to make or answer for a context has hung.
+const CONTEXT_TIME: Duration = Duration::from_secs(10);
+/// Contexts kept ready. Each holds a renderer of about 20 MiB.
+const SPARE_CONTEXTS: usize = 2;
+
+/// What contexts need of the browser that they are in.
+struct Link {
+    cdp: Arc<Cdp>,
+    router: Router,
+    network: Arc<Network>,
+    terminator: Terminator,
+    /// Every fresh context looks the same, so one picture serves them all.
+    blank_picture: OnceCell<Bytes>,
+}
+
+struct Browser {
+    link: Arc<Link>,
+    process: Process,
+    _pump: Task,
+}
+
+impl Browser {
+    async fn start(options: &BrowserOptions, network: Arc<Network>) -> anyhow::Result<Self> {
+        let terminator = Terminator::new()?;
+        let (process, to, from) = launch::launch(options, &terminator.key_digest)?;
+        let (cdp, commands) = Cdp::new();
+        let link =
+            Arc::new(Link { cdp, router: Router::default(), network, terminator, blank_picture: OnceCell::new() });
+        let pumped = link.clone();
+        let pump = task::spawn(async move {
+            pumped.cdp.pump(commands, to, from, |event| _ = pumped.router.route(&pumped.cdp, &event)).await
+        });
+
+        // Set on the browser before any page exists, this sees the first request of every popup too.
+        let pause = |kind| fetch::RequestPattern { resource_type: Some(kind), ..Default::default() };
+        let patterns = [ResourceType::Document, ResourceType::Ping].map(pause).into();
+        let root = SessionId::default();
+        let pausing = link.cdp.call(&root, fetch::EnableParams { patterns: Some(patterns), ..Default::default() });
+        let attaching = link.cdp.call(&root, attach_to("page"));
+        match timeout(START_TIME, futures::future::try_join(pausing, attaching)).await {
+            Ok(Ok(_)) => Ok(Self { link, process, _pump: pump }),
+            _ => Err(anyhow!(launch::explain_failure(&process.stop().await))),
+        }
+    }
+}
+
+/// New targets of this kind wait until their session has been set up.
+pub fn attach_to(kind: &str) -> target::SetAutoAttachParams {
+    let filter = target::TargetFilter::new(vec![target::FilterEntry { exclude: None, r#type: Some(kind.to_owned()) }]);
+    target::SetAutoAttachParams {
+        flatten: Some(true),
+        filter: Some(filter),
+        ..target::SetAutoAttachParams::new(true, true)
+    }
+}
+
+/// A fresh browser context with one blank tab, behind a proxy of its own. Dropping it closes the proxy first.
+pub struct Context {
+    pub page: Page,
+    pub egress: Arc<Egress>,
+    link: Arc<Link>,
+    id: browser::BrowserContextId,
+    _proxy: Task,
+}
+
+impl Context {
+    async fn create(link: Arc<Link>) -> Result<Self, Failure> {
+        let created = timeout(CONTEXT_TIME, Self::try_create(link.clone())).await;
+        let created = created.unwrap_or_else(|_| Err(Failure::new(Reason::NodeLost, "the browser stopped answering")));
+        created.map_err(|failure| {
+            link.cdp.gone.cancel();
+            Failure::new(Reason::NodeLost, failure.message)
+        })
+    }
+
+    async fn try_create(link: Arc<Link>) -> Result<Self, Failure> {
+        let (egress, proxy) =
+            Egress::listen(link.network.clone(), link.terminator.clone()).map_err(Failure::internal)?;
+        let root = SessionId::default();
+        let params = target::CreateBrowserContextParams {
+            dispose_on_detach: Some(true),
+            proxy_server: Some(format!("http://{}", egress.address)),
+            proxy_bypass_list: Some("<-loopback>".to_owned()),
+            ..Default::default()
+        };
+        let id = link.cdp.call(&root, params).await?.browser_context_id;
+        let tracker = Arc::new(Tracker::new(link.cdp.clone(), egress.clone()));
+        link.router.add(id.as_ref(), tracker.clone());
+        let deny = browser::SetDownloadBehaviorParams::new(browser::SetDownloadBehaviorBehavior::Deny);
+        link.cdp.post("", browser::SetDownloadBehaviorParams { browser_context_id: Some(id.clone()), ..deny });
+        let context = Self { page: Page::new(tracker, id.clone()), egress, link, id, _proxy: proxy };
+        context.page.open_tab().await?;
+        context.link.blank_picture.get_or_try_init(|| context.page.screenshot()).await?;
+        Ok(context)
+    }
+
+    pub fn blank_picture(&self) -> Bytes {
+        self.link.blank_picture.get().cloned().unwrap_or_default()
+    }
+
+    /// Ends when the browser has died or hung. A page that hangs does not count: its run's budget deals with that.
+    pub async fn browser_lost(&self) {
+        let cdp = &self.link.cdp;
+        let hung = async {
+            loop {
+                tokio::time::sleep(CONTEXT_TIME / 10).await;
+                if timeout(CONTEXT_TIME / 2, cdp.call(&SessionId::default(), browser::GetVersionParams {}))
+                    .await
+                    .is_err()
+                {
+                    return cdp.gone.cancel();
+                }
+            }
+        };
+        cdp.gone.run_until_cancelled(hung).await;
+    }
+}
+
+impl Drop for Context {
+    fn drop(&mut self) {
+        self.egress.close();
+        self.link.router.remove(&self.link.cdp, self.id.as_ref());
+        self.link.cdp.post("", target::DisposeBrowserContextParams::new(self.id.clone()));
+    }
+}
+
+type Creation = Task<Result<Context, Failure>>;
+
+/// A handle to the browser actor, which stops its browser once every handle has gone.
+#[derive(Clone)]
+pub struct Browsers(mpsc::Sender<oneshot::Sender<Result<Creation, Failure>>>);
+
+impl Browsers {
+    /// `expected_runs` spares a short-lived node from making contexts that nobody will use.
+    pub async fn start(
+        options: BrowserOptions,
+        network: Arc<Network>,
+        mut expected_runs: usize,
+    ) -> anyhow::Result<(Self, Task)> {
+        let mut browser = Browser::start(&options, network.clone()).await?;
+        let (handle, mut requests) = mpsc::channel::<oneshot::Sender<_>>(1);
+        let actor = task::spawn(async move {
+            let mut spares: VecDeque<Creation> = VecDeque::new();
+            let create = |browser: &Browser| task::spawn(Context::create(browser.link.clone()));
+            loop {
+                spares.extend((spares.len()..SPARE_CONTEXTS.min(expected_runs)).map(|_| create(&browser)));
+                let Some(reply) = requests.recv().await else { break };
+                expected_runs = expected_runs.saturating_sub(1);
+                if browser.link.cdp.gone.is_cancelled() {
+                    tracing::warn!("the browser has gone; starting another");
+                    spares.clear();
+                    match Browser::start(&options, network.clone()).await {
+                        Ok(next) => drop(std::mem::replace(&mut browser, next).process.stop().await),
+                        Err(error) => {
+                            let _ = reply.send(Err(Failure::new(Reason::NodeLost, error.to_string())));
+                            continue;
+                        }
+                    }
+                }
+                let _ = reply.send(Ok(spares.pop_front().unwrap_or_else(|| create(&browser))));
+            }
+            drop(spares);
+            browser.process.stop().await;
+        });
+        Ok((Self(handle), actor))
+    }
+
+    pub async fn context(&self) -> Result<Context, Failure> {
+        let stopping = || Failure::new(Reason::NodeLost, "the node is stopping");
+        let (reply, creation) = oneshot::channel();
+        self.0.send(reply).await.map_err(|_| stopping())?;
+        creation.await.map_err(|_| stopping())??.await.map_err(Failure::internal)?
+    }
+}

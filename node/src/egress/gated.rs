@@ -1,0 +1,198 @@
+//! A write's way through the proxy: to the gate, then the ledger, and only then the site.
+
+use std::{sync::Arc, time::Duration};
+
+use bytes::{Bytes, BytesMut};
+use futures::{StreamExt, stream};
+use http::{Response, StatusCode};
+use http_body_util::{BodyExt, BodyStream, StreamBody};
+use hyper::body::{Frame, Incoming};
+use paddock_proto::{Reason, RequestFate};
+use paddock_shared::Failure;
+use tokio::sync::oneshot;
+
+use super::{
+    Egress,
+    dial::Purpose,
+    forward::Exchange,
+    gate::{Decision, Outcome, Sighting, WriteId},
+    listen::status_only,
+    replies::stream_and_copy,
+    upstream::{Body, NoReply, whole},
+    write::Write,
+};
+use crate::boundary;
+
+/// This much of a body is read before the gate decides. The rest of an upload streams through.
+const MAX_INSPECTED_BYTES: usize = 2 << 20;
+/// The browser reports a request at about the time that it arrives here. A worker's is never reported.
+const SIGHTING_TIME: Duration = Duration::from_millis(50);
+
+/// Keeps a step from ending while a write is on its way to the gate.
+struct Arrival(Arc<Egress>);
+
+impl Arrival {
+    fn new(egress: Arc<Egress>) -> Self {
+        egress.change(|traffic| traffic.arriving += 1);
+        Self(egress)
+    }
+}
+
+impl Drop for Arrival {
+    fn drop(&mut self) {
+        self.0.change(|traffic| traffic.arriving -= 1);
+    }
+}
+
+/// The start of the body, whether that is all of it, and the body again for sending on.
+async fn inspect(mut body: Incoming) -> Result<(Bytes, bool, Body), hyper::Error> {
+    let mut start = BytesMut::new();
+    while start.len() < MAX_INSPECTED_BYTES {
+        let Some(frame) = body.frame().await else {
+            let start = start.freeze();
+            return Ok((start.clone(), true, whole(start)));
+        };
+        start.extend_from_slice(&frame?.into_data().unwrap_or_default());
+    }
+    let start = start.freeze();
+    let again = stream::iter([Ok(Frame::data(start.clone()))]).chain(BodyStream::new(body));
+    Ok((start.slice(..MAX_INSPECTED_BYTES), false, StreamBody::new(again).boxed_unsync()))
+}
+
+impl Exchange {
+    pub async fn write(self, body: Incoming) -> Response<Body> {
+        let arrival = Arrival::new(self.egress.clone());
+        let Ok((start, is_whole, body)) = inspect(body).await else { return status_only(StatusCode::BAD_REQUEST) };
+        let Some(write) = Write::of(&self.head.method, &self.url, &self.head.headers, &start, is_whole).await else {
+            drop(arrival);
+            return self.read(Some(body)).await;
+        };
+        // It goes on in a task of its own: what the site answers must be learnt even if the page stops waiting.
+        let (page, reply) = oneshot::channel();
+        self.egress.tasks.clone().spawn(self.pass_gate(write, body, arrival, page));
+        reply.await.unwrap_or_else(|_| status_only(StatusCode::BAD_GATEWAY))
+    }
+
+    async fn sighting(&self) -> Sighting {
+        let mut traffic = self.egress.traffic.subscribe();
+        let seen = async {
+            loop {
+                let mut found = None;
+                self.egress.traffic.send_if_modified(|traffic| {
+                    found = traffic.take_sighting(self.head.method.as_str(), &self.url);
+                    false
+                });
+                match found {
+                    Some(sighting) => return sighting,
+                    None => drop(traffic.changed().await),
+                }
+            }
+        };
+        tokio::time::timeout(SIGHTING_TIME, seen).await.unwrap_or_default()
+    }
+
+    async fn pass_gate(
+        mut self,
+        write: Write,
+        body: Body,
+        arrival: Arrival,
+        mut page: oneshot::Sender<Response<Body>>,
+    ) {
+        let sighting = self.sighting().await;
+        let access = self.access.clone();
+        // Held from the decision to the claim, so that the step cannot settle its entry between the two.
+        let mut entry = access.entries.lock().await;
+        let (decision, copy) = self.egress.change(|traffic| {
+            let decision = traffic.gate.decide(&write, &sighting, traffic.is_own_host(&self.url, &access.rules));
+            traffic.wire.stopped += u32::from(matches!(decision, Decision::Stop(_)));
+            traffic.held_own_write |= decision == Decision::Hold { is_own: true };
+            (decision, if let Decision::Own(id) = decision { Some((id, traffic.replies.expect(id))) } else { None })
+        });
+        drop(arrival);
+        let Some((id, copy)) = copy else {
+            drop(entry);
+            let response = tokio::select! {
+                response = self.answer_unclaimed(decision, body) => response,
+                () = page.closed(), if decision != Decision::Background => return,
+            };
+            return drop(page.send(response));
+        };
+        self.head.extensions.insert(id);
+        let claimed = entry.claim(write.is_sign_in_hop).await;
+        drop(entry);
+        let response = match claimed {
+            Ok(()) => self.send_own(id, body, &mut page).await,
+            Err(failure) => {
+                let response = self.stop(&format!("the ledger gave no entry: {failure}"));
+                self.egress.change(|traffic| {
+                    traffic.gate.finish(id, Outcome::NotSent);
+                    traffic.claim_failure = Some(failure);
+                });
+                response
+            }
+        };
+        stream_and_copy(response, page, copy).await;
+    }
+
+    async fn send_own(&self, id: WriteId, body: Body, page: &mut oneshot::Sender<Response<Body>>) -> Response<Body> {
+        let method = self.head.method.as_str();
+        self.egress.change(|traffic| {
+            traffic.log(Some(id), method, &self.url, RequestFate::Failed, 0, "no reply within the step")
+        });
+        let mut sending = std::pin::pin!(self.send(Purpose::Writes, body));
+        let reply = tokio::select! {
+            reply = &mut sending => reply,
+            () = page.closed() => {
+                self.egress.change(|traffic| traffic.gate.abandon(id));
+                sending.await
+            }
+        };
+        boundary("after-reply");
+        let outcome = match &reply {
+            Ok(response) => Outcome::Status(response.status().as_u16()),
+            Err(NoReply::Lost(_)) => Outcome::Lost,
+            Err(NoReply::NotSent(_) | NoReply::UpgradeToHttps) => Outcome::NotSent,
+        };
+        let response = self.relay(reply);
+        self.egress.change(|traffic| {
+            traffic.gate.finish(id, outcome);
+            if let Outcome::Status(status) = outcome {
+                traffic.log(Some(id), method, &self.url, RequestFate::Answered, status, "");
+            }
+        });
+        response
+    }
+
+    async fn answer_unclaimed(&self, decision: Decision, body: Body) -> Response<Body> {
+        let log = |fate, status, detail| {
+            self.egress.change(|traffic| traffic.log(None, self.head.method.as_str(), &self.url, fate, status, detail))
+        };
+        match decision {
+            Decision::Own(_) | Decision::Background => {
+                let reply = self.send(Purpose::Writes, body).await;
+                if let Ok(response) = &reply {
+                    log(RequestFate::Answered, response.status().as_u16(), "background");
+                }
+                self.relay(reply)
+            }
+            Decision::Replay(first, why) => {
+                log(RequestFate::Stopped, 0, why);
+                let copy = self.egress.traffic.borrow().replies.replay(first);
+                match copy.await {
+                    Some(response) => response,
+                    None => self.stop("the reply to the first write is not kept"),
+                }
+            }
+            Decision::Stop(why) => self.stop(why),
+            Decision::Hold { .. } => self
+                .stop("no write goes out in a dry run or during `verify`; if it only reads, list its path in `reads`"),
+        }
+    }
+
+    fn stop(&self, why: &str) -> Response<Body> {
+        self.answer_for_site(
+            RequestFate::Stopped,
+            Failure::new(Reason::NavigationFailed, format!("the write was stopped: {why}")),
+        )
+    }
+}

@@ -1,0 +1,103 @@
+//! An attempt's calls to the coordinator: the one way back. Every text that leaves a run is redacted here.
+
+use std::sync::Mutex;
+
+use paddock_proto::{node_service_client::NodeServiceClient, *};
+use paddock_shared::{Failure, connect::Connection, lock, task::until_answered, text::clip};
+use serde_json::Value;
+
+use crate::redact::Redactor;
+
+/// Of any one text in a record. It is cut after it is redacted, so that no cut hides a secret from the redactor.
+const MAX_TEXT_CHARS: usize = 2000;
+
+pub type Client = NodeServiceClient<Connection>;
+
+pub struct Link {
+    client: Client,
+    lease: Lease,
+    redactor: Mutex<Redactor>,
+}
+
+/// Sends a call until it is answered. The run's budget and its lease bound the time.
+macro_rules! send {
+    ($link:ident.$method:ident($request:expr)) => {{
+        let request = $request;
+        until_answered(|| {
+            let (mut client, request) = ($link.client.clone(), request.clone());
+            async move { client.$method(request).await }
+        })
+        .await
+    }};
+}
+
+impl Link {
+    pub fn new(client: Client, lease: Lease) -> Self {
+        Self { client, lease, redactor: Mutex::default() }
+    }
+
+    pub fn redactor(&self) -> std::sync::MutexGuard<'_, Redactor> {
+        lock(&self.redactor)
+    }
+
+    fn lease(&self) -> Option<Lease> {
+        Some(self.lease.clone())
+    }
+
+    fn clean<'a>(&self, texts: impl IntoIterator<Item = &'a mut String>) {
+        let redactor = self.redactor();
+        for text in texts {
+            *text = clip(&redactor.redact(text), MAX_TEXT_CHARS);
+        }
+    }
+
+    pub async fn claim(&self, mut claim: ClaimEffectRequest) -> Result<(), Failure> {
+        self.clean([&mut claim.action]);
+        send!(self.claim_effect(ClaimEffectRequest { lease: self.lease(), ..claim })).map(drop)
+    }
+
+    pub async fn settle(&self, mut settlement: SettleEffectRequest) -> Result<(), Failure> {
+        self.clean([&mut settlement.why]);
+        send!(self.settle_effect(SettleEffectRequest { lease: self.lease(), ..settlement })).map(drop)
+    }
+
+    pub async fn store(&self, mut batch: StoreStepsRequest) -> Result<(), Failure> {
+        for record in &mut batch.records {
+            let StepRecord {
+                action,
+                why,
+                url,
+                element,
+                effect,
+                requests,
+                console_errors,
+                dialogs,
+                actor_reasoning,
+                checker_reasoning,
+                ..
+            } = record;
+            self.clean([action, why, url, actor_reasoning, checker_reasoning]);
+            self.clean(
+                console_errors
+                    .iter_mut()
+                    .chain(dialogs)
+                    .chain(element.iter_mut().map(|element| &mut element.description)),
+            );
+            self.clean(effect.iter_mut().flat_map(|effect| [&mut effect.action, &mut effect.why]));
+            self.clean(
+                requests.iter_mut().flat_map(|request| [&mut request.method, &mut request.url, &mut request.detail]),
+            );
+        }
+        if let Some(output) = &mut batch.output
+            && let Value::Object(clean) = self.redactor().redact_json(json::from_struct(output).into())
+        {
+            *output = json::to_struct(clean);
+        }
+        send!(self.store_steps(StoreStepsRequest { lease: self.lease(), ..batch })).map(drop)
+    }
+
+    pub async fn end(&self, mut ending: EndAttemptRequest) -> Result<(), Failure> {
+        self.clean([&mut ending.message]);
+        send!(self.end_attempt(EndAttemptRequest { lease: self.lease(), ..ending })).map(drop)
+    }
+}

@@ -1,0 +1,112 @@
+//! Waits until an element can take real input, and finds the place in the viewport to send it to.
+
+use chromiumoxide::cdp::browser_protocol::dom::GetFrameOwnerParams;
+use paddock_proto::Reason;
+use paddock_shared::{Failure, describe};
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+use tokio::time::Instant;
+
+use super::{Handle, Locator, Page, World, unless_gone};
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub struct Point {
+    pub x: f64,
+    pub y: f64,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub struct Rectangle {
+    pub x: f64,
+    pub y: f64,
+    pub width: f64,
+    pub height: f64,
+}
+
+/// An element that is ready, and where it is in the tab's viewport.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Aim {
+    pub handle: Handle,
+    pub point: Point,
+    pub rectangle: Rectangle,
+}
+
+#[derive(Deserialize)]
+#[serde(untagged)]
+enum Readiness {
+    Ready {
+        point: Point,
+        #[serde(rename = "box")]
+        rectangle: Rectangle,
+    },
+    Waiting {
+        waiting: String,
+    },
+}
+
+impl Page {
+    pub async fn aim(&self, locator: Locator<'_>, must_be_enabled: bool, deadline: Instant) -> Result<Aim, Failure> {
+        for tries in 0u32.. {
+            let handle = self.find(locator, deadline).await?;
+            let looked = Instant::now();
+            let inside =
+                self.call(&handle.world, "becomeReady", json!([handle.reference, must_be_enabled, tries])).await?;
+            match self.in_viewport(&handle.world, inside).await? {
+                Readiness::Ready { point, rectangle } => return Ok(Aim { handle, point, rectangle }),
+                Readiness::Waiting { waiting } => {
+                    // The first tries differ in how they scroll, so they need no pause between them.
+                    if (tries >= 2 || looked >= deadline) && !self.pause(looked, deadline).await {
+                        let message =
+                            format!("at the end of the step's time, {} {waiting}", describe::target(locator.target));
+                        return Err(Failure::new(Reason::TargetNotReady, message));
+                    }
+                }
+            }
+        }
+        unreachable!("a step ends long before four billion tries")
+    }
+
+    /// Whether the element is still ready, in the same place.
+    pub async fn is_still(&self, aim: &Aim, must_be_enabled: bool) -> Result<bool, Failure> {
+        Ok(self.point_now(&aim.handle, must_be_enabled).await? == Some(aim.point))
+    }
+
+    /// Where the target is, if it can be pointed at without a scroll.
+    pub async fn aim_in_view(&self, locator: Locator<'_>, deadline: Instant) -> Result<Option<Point>, Failure> {
+        self.point_now(&self.find(locator, deadline).await?, false).await
+    }
+
+    async fn point_now(&self, handle: &Handle, must_be_enabled: bool) -> Result<Option<Point>, Failure> {
+        let inside = self.call(&handle.world, "readinessNow", json!([handle.reference, must_be_enabled])).await?;
+        Ok(if let Readiness::Ready { point, .. } = self.in_viewport(&handle.world, inside).await? {
+            Some(point)
+        } else {
+            None
+        })
+    }
+
+    /// Carries a place in a frame out through each frame around it, checking at each that nothing lies on top.
+    async fn in_viewport(&self, world: &World, mut readiness: Option<Readiness>) -> Result<Readiness, Failure> {
+        let mut frame = world.frame.clone();
+        while let Some(Readiness::Ready { point, rectangle }) = readiness {
+            let outer = {
+                let state = self.tracker.state.borrow();
+                match state.frame(&frame).map(|frame| &frame.parent) {
+                    Some(None) if state.top().is_some_and(|top| top.id == frame) => {
+                        return Ok(Readiness::Ready { point, rectangle });
+                    }
+                    Some(Some(parent)) => state.frame(parent).and_then(|parent| parent.world.clone()),
+                    _ => None,
+                }
+            };
+            readiness = None;
+            let Some(outer) = outer else { break };
+            if let Some(owner) = unless_gone(self.cdp().call(&outer.session, GetFrameOwnerParams::new(frame)).await)? {
+                readiness =
+                    self.call_on_node(&outer, owner.backend_node_id, "throughFrame", json!([point, rectangle])).await?;
+            }
+            frame = outer.frame;
+        }
+        Ok(readiness.unwrap_or_else(|| Readiness::Waiting { waiting: "is in a page that has gone".to_owned() }))
+    }
+}

@@ -1,0 +1,176 @@
+// The page as one tree, through shadow roots and slots. These files run together in an isolated world, where the
+// page's own scripts can neither see them nor change the built-ins that they use.
+
+/** Closed roots are handed in from outside, since no script can reach them. @type {WeakMap<Element, ShadowRoot>} */
+const closedRoots = new WeakMap();
+/** @type {Map<number, WeakRef<Element>>} */
+const elementsByRef = new Map();
+/** @type {WeakMap<Element, number>} */
+const refsByElement = new WeakMap();
+const WITHOUT_TEXT = new Set(["script", "style", "noscript", "template", "head", "textarea", "select", "iframe"]);
+const INLINE = new Set(
+  "a abbr b bdi bdo cite code data em font i kbd mark q s samp slot small span strong sub sup time u var".split(" "),
+);
+
+/** Called on any node inside a closed root. @this {Node} */
+function adoptClosedRoot() {
+  for (let root = this.getRootNode(); root instanceof ShadowRoot; root = root.host.getRootNode()) {
+    closedRoots.set(root.host, root);
+  }
+}
+
+/** @param {Element} element @returns {ShadowRoot | undefined} */
+function shadowOf(element) {
+  return element.shadowRoot ?? closedRoots.get(element);
+}
+
+/** A number that names the element for as long as it lives. @param {Element} element @returns {number} */
+function refOf(element) {
+  let ref = refsByElement.get(element);
+  if (ref === undefined) {
+    ref = elementsByRef.size + 1;
+    refsByElement.set(element, ref);
+    elementsByRef.set(ref, new WeakRef(element));
+  }
+  return ref;
+}
+
+/** @param {number} ref @returns {HTMLElement | undefined} the element, while it is in the page */
+function elementOf(ref) {
+  const element = elementsByRef.get(ref)?.deref();
+  return element?.isConnected ? /** @type {HTMLElement} */ (element) : undefined;
+}
+
+/** The children that are drawn. @param {Element} element @returns {Iterable<Node>} */
+function childrenOf(element) {
+  const assigned = element instanceof HTMLSlotElement ? element.assignedNodes() : [];
+  return assigned.length > 0 ? assigned : (shadowOf(element) ?? element).childNodes;
+}
+
+/** @param {Element} element @returns {Element | null} */
+function parentOf(element) {
+  const parent = element.assignedSlot ?? element.parentNode;
+  if (parent instanceof ShadowRoot) return parent.host;
+  return parent instanceof Element ? parent : null;
+}
+
+/** The element itself or its nearest ancestor that passes the test.
+ * @param {Element | null} element @param {(element: Element) => unknown} test @returns {Element | null} */
+function closest(element, test) {
+  while (element && !test(element)) element = parentOf(element);
+  return element;
+}
+
+/** Every element under the root, in order, shadow roots included.
+ * @param {ParentNode} root @param {Element[]} found @returns {Element[]} */
+function allElements(root = document, found = []) {
+  const own = root instanceof Element && shadowOf(root);
+  if (own) allElements(own, found);
+  const elements = root.querySelectorAll("*");
+  for (let index = 0; index < elements.length; index++) {
+    found.push(elements[index]);
+    const shadow = shadowOf(elements[index]);
+    if (shadow) allElements(shadow, found);
+  }
+  return found;
+}
+
+/** @param {Element} element @returns {boolean} whether it takes part in the layout, even if it has no size */
+function isRendered(element) {
+  if (element.checkVisibility()) return true;
+  const parent = parentOf(element);
+  return getComputedStyle(element).display === "contents" && parent !== null && isRendered(parent);
+}
+
+/** @param {Element} element @returns {boolean} */
+function isVisible(element) {
+  if (element.checkVisibility({ visibilityProperty: true })) {
+    const { width, height } = element.getBoundingClientRect();
+    if (width > 0 && height > 0) return true;
+  }
+  return isRendered(element) && [...childrenOf(element)].some((child) => child instanceof Element && isVisible(child));
+}
+
+/** @param {string | null | undefined} text @returns {string} with each run of white space as one space */
+function tidy(text) {
+  return (text ?? "").replace(/[\u200b\u00ad]/g, "").replace(/\s+/g, " ").trim();
+}
+
+/** @param {string | null | undefined} text @returns {string} in the form in which names are compared */
+function fold(text) {
+  return tidy(text).normalize().toLowerCase();
+}
+
+/** @param {Element} element @returns {element is HTMLInputElement} */
+function isButtonInput(element) {
+  return element instanceof HTMLInputElement && ["submit", "button", "reset"].includes(element.type);
+}
+
+/** The text that a person sees in the element, as it was written.
+ * @param {Element} element @returns {string} */
+function visibleText(element) {
+  if (!isRendered(element)) return "";
+  const style = getComputedStyle(element);
+  if (style.opacity === "0") return "";
+  if (element instanceof HTMLSelectElement) return ` ${[...element.selectedOptions].map((o) => o.label).join(" ")} `;
+  if (isButtonInput(element)) return ` ${element.value} `;
+  if (WITHOUT_TEXT.has(element.localName)) return "";
+  const isFolded = element instanceof HTMLDetailsElement && !element.open;
+  let text = "";
+  for (const child of childrenOf(element)) {
+    if (child instanceof Element) text += visibleText(child);
+    else if (child instanceof Text && style.visibility === "visible" && !isFolded) text += child.data;
+  }
+  const flows = /^(inline|contents)/.test(style.display) && element.localName !== "br";
+  return flows ? text : ` ${text} `;
+}
+
+/** The innermost elements whose text holds the needle, seen or not. One pass, which asks for no style.
+ * @param {Element} root @param {string} needle folded @returns {Element[]} */
+function holdersOf(root, needle) {
+  /** @type {Element[]} */
+  const holders = [];
+  /** @param {Element} element @returns {string} its text, or a break where a holder has taken it */
+  const visit = (element) => {
+    if (WITHOUT_TEXT.has(element.localName)) return " ";
+    let text = isButtonInput(element) ? element.value : "";
+    for (const child of childrenOf(element)) {
+      if (child instanceof Element) text += visit(child);
+      else if (child instanceof Text) text += child.data;
+    }
+    if (text.length >= needle.length && fold(text).includes(needle)) {
+      holders.push(element);
+      return "\0";
+    }
+    // A match that reaches further up can use only the two ends.
+    const reach = needle.length + 1;
+    if (text.length > 8 * reach) {
+      const squeezed = text.replace(/\s+/g, " ");
+      text = squeezed.length > 2 * reach ? `${squeezed.slice(0, reach)}\0${squeezed.slice(-reach)}` : squeezed;
+    }
+    return INLINE.has(element.localName) ? text : ` ${text} `;
+  };
+  visit(root);
+  return holders;
+}
+
+/** @param {string} text @returns {boolean} whether it is part of this frame's visible text */
+function showsText(text) {
+  if (innerWidth === 0 || !document.documentElement) return false;
+  const needle = tidy(text).normalize();
+  /** @param {string | undefined} shown */
+  const holds = (shown) => tidy(shown).normalize().includes(needle);
+  const holders = holdersOf(document.documentElement, fold(text));
+  // Only `innerText` joins text across hidden elements, and applies `text-transform`.
+  if (holders.length === 0) return holds(document.body?.innerText);
+  return holders.some((holder) => {
+    const seen = holder.checkVisibility({ opacityProperty: true }) || !holder.checkVisibility();
+    const written = seen ? visibleText(holder) : "";
+    return holds(written) || (fold(written).includes(fold(text)) && holds(/** @type {HTMLElement} */ (holder).innerText));
+  });
+}
+
+/** @returns {string} */
+function pageText() {
+  return innerWidth > 0 && document.documentElement ? tidy(visibleText(document.documentElement)) : "";
+}

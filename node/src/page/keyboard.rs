@@ -1,0 +1,87 @@
+//! Real key input.
+
+use chromiumoxide::{
+    cdp::browser_protocol::input::{DispatchKeyEventParams, DispatchKeyEventType as Kind, InsertTextParams},
+    keys::get_key_definition,
+};
+use futures::future::join_all;
+use paddock_shared::{
+    Failure,
+    keys::{Chord, MODIFIERS},
+};
+
+use super::{Page, unless_gone};
+
+/// Masks and suggestions read keys, and no field that has them is longer. What comes before goes in at once.
+const MAX_KEYED_CHARS: usize = 64;
+const SHIFT: i64 = 8;
+
+fn event(kind: Kind, key: &str, modifiers: i64) -> DispatchKeyEventParams {
+    let known = get_key_definition(key);
+    let text = match key {
+        "Enter" => Some("\r".to_owned()),
+        _ if key.chars().count() > 1 || modifiers & !SHIFT != 0 => None,
+        _ if modifiers == SHIFT => Some(key.to_uppercase()),
+        _ => Some(key.to_owned()),
+    };
+    // The table lists the numeric keypad's keys first.
+    let (code, key_code) = match (key, known) {
+        ("-", _) => ("Minus", 189),
+        ("/", _) => ("Slash", 191),
+        ("+", _) => ("Equal", 187),
+        ("*", _) => ("Digit8", 56),
+        (_, Some(known)) => (known.code, known.key_code),
+        (_, None) => ("", 0),
+    };
+    DispatchKeyEventParams {
+        key: Some(key.to_owned()),
+        code: Some(code.to_owned()),
+        windows_virtual_key_code: Some(key_code),
+        modifiers: Some(modifiers),
+        text: text.filter(|_| kind == Kind::KeyDown),
+        ..DispatchKeyEventParams::new(kind)
+    }
+}
+
+fn stroke(key: &str, modifiers: i64) -> [DispatchKeyEventParams; 2] {
+    [event(Kind::KeyDown, key, modifiers), event(Kind::KeyUp, key, modifiers)]
+}
+
+impl Page {
+    async fn send_keys(&self, events: Vec<DispatchKeyEventParams>) -> Result<(), Failure> {
+        let sent: Vec<_> = events.into_iter().map(|event| self.call_tab(event)).collect::<Result<_, _>>()?;
+        join_all(sent).await.into_iter().try_for_each(|answer| unless_gone(answer).map(drop))
+    }
+
+    pub async fn press(&self, chord: &Chord) -> Result<(), Failure> {
+        let held =
+            (0..).zip(MODIFIERS).filter(|(_, name)| chord.modifiers.contains(name)).map(|(bit, _)| 1 << bit).sum();
+        let downs = chord.modifiers.iter().map(|name| event(Kind::KeyDown, name, held));
+        let ups = chord.modifiers.iter().rev().map(|name| event(Kind::KeyUp, name, 0));
+        self.send_keys(downs.chain(stroke(&chord.key, held)).chain(ups).collect()).await
+    }
+
+    pub async fn press_key(&self, key: &str) -> Result<(), Failure> {
+        self.send_keys(stroke(key, 0).into()).await
+    }
+
+    /// One input event, as from a paste or an input method.
+    pub async fn insert_text(&self, text: &str) -> Result<(), Failure> {
+        unless_gone(self.call_tab(InsertTextParams::new(text))?.await).map(drop)
+    }
+
+    /// Key by key where a keyboard has the keys. A line break or a tab is inserted: its key would submit or leave.
+    pub async fn type_text(&self, text: &str) -> Result<(), Failure> {
+        let keyed_from = text.char_indices().rev().nth(MAX_KEYED_CHARS - 1).map_or(0, |(index, _)| index);
+        let has_key = |(index, character): &(usize, char)| *index >= keyed_from && (' '..='~').contains(character);
+        for run in text.char_indices().collect::<Vec<_>>().chunk_by(|a, b| has_key(a) == has_key(b)) {
+            if has_key(&run[0]) {
+                self.send_keys(run.iter().flat_map(|(_, character)| stroke(&character.to_string(), 0)).collect())
+                    .await?;
+            } else {
+                self.insert_text(&run.iter().map(|(_, character)| character).collect::<String>()).await?;
+            }
+        }
+        Ok(())
+    }
+}

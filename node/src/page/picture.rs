@@ -1,0 +1,117 @@
+//! Pictures of the page. Each is drawn anew for the call, with secrets masked. One serves again only while nothing
+//! in the page has changed since it was begun.
+
+use std::{collections::BTreeMap, time::Duration};
+
+use base64::{Engine, prelude::BASE64_STANDARD};
+use bytes::Bytes;
+use chromiumoxide::cdp::browser_protocol::page::{CaptureScreenshotFormat, CaptureScreenshotParams};
+use paddock_shared::Failure;
+use serde_json::json;
+use tokio::time::Instant;
+use url::Url;
+
+use super::{Page, World, unless_gone};
+
+const JPEG_QUALITY: i64 = 70;
+/// A canvas or a video changes with no sign in the DOM, so no picture serves for longer.
+const REUSE_TIME: Duration = Duration::from_millis(200);
+
+impl Page {
+    /// Nothing is masked: see [`Camera`].
+    pub async fn screenshot(&self) -> Result<Bytes, Failure> {
+        loop {
+            let top = self.top_world().await?;
+            let params = CaptureScreenshotParams {
+                format: Some(CaptureScreenshotFormat::Jpeg),
+                quality: Some(JPEG_QUALITY),
+                optimize_for_speed: Some(true),
+                ..Default::default()
+            };
+            // A picture that was asked of one document may never come once the next has replaced it.
+            let replaced =
+                self.wait_for(|state| (state.top().and_then(|frame| frame.world.as_ref()) != Some(&top)).then_some(()));
+            let answer = tokio::select! {
+                answer = self.call_tab(params)? => unless_gone(answer)?,
+                () = replaced => continue,
+            };
+            match answer {
+                Some(answer) => {
+                    return Ok(BASE64_STANDARD
+                        .decode(AsRef::<[u8]>::as_ref(&answer.data))
+                        .map_err(Failure::internal)?
+                        .into());
+                }
+                None => drop(self.pause(Instant::now(), Instant::now() + super::LOOK_PERIOD).await),
+            }
+        }
+    }
+}
+
+struct Shot {
+    name: String,
+    jpeg: Bytes,
+    /// Of every frame. Empty for the blank tab.
+    worlds: Vec<World>,
+    taken: Instant,
+}
+
+pub struct Camera {
+    attempt: u32,
+    count: u32,
+    last: Option<Shot>,
+    unsent: BTreeMap<String, Bytes>,
+}
+
+impl Camera {
+    pub fn new(attempt: u32) -> Self {
+        Self { attempt, count: 0, last: None, unsent: BTreeMap::new() }
+    }
+
+    pub fn keep(&mut self, jpeg: Bytes, worlds: Vec<World>) -> String {
+        self.count += 1;
+        let name = format!("{}-{}.jpg", self.attempt, self.count);
+        self.unsent.insert(name.clone(), jpeg.clone());
+        self.last = Some(Shot { name: name.clone(), jpeg, worlds, taken: Instant::now() });
+        name
+    }
+
+    /// The last picture's name and file, if no input has been sent since.
+    pub fn last(&self) -> Option<(&str, &Bytes)> {
+        self.last.as_ref().map(|shot| (shot.name.as_str(), &shot.jpeg))
+    }
+
+    /// For an input, which changes what no observer sees: focus, hover, a field's value.
+    pub fn forget(&mut self) {
+        self.last = None;
+    }
+
+    pub fn take_unsent(&mut self) -> BTreeMap<String, Bytes> {
+        std::mem::take(&mut self.unsent)
+    }
+
+    /// The name of a picture of the page as it is now, and whether it had to be taken. `secrets` gives the values
+    /// to mask in a frame at some address.
+    pub async fn current(
+        &mut self,
+        page: &Page,
+        secrets: impl Fn(Option<Url>) -> Vec<String>,
+    ) -> Result<(String, bool), Failure> {
+        if let Some(last) = self.last.as_ref().filter(|last| last.taken.elapsed() < REUSE_TIME) {
+            let answers = page.call_each::<bool>("hasChanged", |_| json!([])).await?;
+            if answers.iter().map(|(world, _)| world).eq(&last.worlds) && !answers.iter().any(|(_, changed)| *changed) {
+                return Ok((last.name.clone(), false));
+            }
+        }
+        loop {
+            let masked =
+                page.call_each::<bool>("beforePicture", |world| json!([secrets(page.frame_url(world))])).await?;
+            let worlds: Vec<World> = masked.into_iter().map(|(world, _)| world).collect();
+            let jpeg = page.screenshot().await?;
+            // A document that arrived in between has not been masked.
+            if worlds.first() == Some(&page.top_world().await?) {
+                return Ok((self.keep(jpeg, worlds), true));
+            }
+        }
+    }
+}

@@ -1,0 +1,117 @@
+//! A step ends when what it caused has ended: its navigation, its requests and, where it matters, its timers.
+//! Whatever the page was doing before the input holds nothing up.
+
+use std::time::Duration;
+
+use paddock_shared::Failure;
+use serde::Deserialize;
+use serde_json::json;
+use tokio::time::{Instant, timeout_at};
+
+use super::{Handle, Page, Receiver, World};
+use crate::browser::cdp::SessionId;
+
+/// A page that keeps starting new requests is left to it after this long.
+const CHATTER_TIME: Duration = Duration::from_secs(3);
+
+/// What became of an input inside the page.
+#[derive(Debug, Default, Clone, Copy, Deserialize)]
+pub struct InputReport {
+    /// The press landed on something else, and was kept from the page.
+    pub missed: bool,
+    /// The browser's own validation stopped a form.
+    pub invalid: bool,
+}
+
+/// The timers that a page sets from now on.
+pub struct Timers {
+    session: SessionId,
+    object: String,
+}
+
+impl Page {
+    /// Forgets the requests that are under way: they are not the coming input's.
+    pub fn begin_input(&self) {
+        self.tracker.state.send_modify(|state| state.requests.clear());
+    }
+
+    /// With `guarded`, a press on anything but that element is kept from the page.
+    pub async fn watch_input(&self, world: &World, guarded: Option<&Handle>) -> Result<(), Failure> {
+        self.call::<()>(world, "watchInput", json!([guarded.map(|handle| handle.reference)])).await.map(drop)
+    }
+
+    /// If the document has gone, the input worked.
+    pub async fn input_report(&self, world: &World) -> Result<InputReport, Failure> {
+        Ok(self.call(world, "afterInput", json!([])).await?.unwrap_or_default())
+    }
+
+    pub async fn watch_timers(&self, world: &World, every_timer: bool) -> Result<Option<Timers>, Failure> {
+        let main = self.tracker.state.borrow().frame(&world.frame).and_then(|frame| frame.main_world.clone());
+        let Some(main) = main else { return Ok(None) };
+        let answer = self
+            .evaluate(&world.session, Receiver::World(&main), include_str!("js/timers.js"), json!([every_timer]), false)
+            .await?;
+        Ok(answer
+            .and_then(|answer| answer.result.object_id)
+            .map(|object| Timers { session: world.session.clone(), object }))
+    }
+
+    /// Waits for the page to come to rest. `world` is where the input went, if that was not the top frame.
+    pub async fn settle(&self, world: Option<&World>, timers: Option<&Timers>) -> Result<(), Failure> {
+        let mut chatter_ends = None;
+        loop {
+            let waited = self.rest().await;
+            let chatter_ends = *chatter_ends.get_or_insert_with(|| Instant::now() + CHATTER_TIME);
+            let activity = self.tracker.state.borrow().activity;
+            let mut ran = false;
+            if let Some(Timers { session, object }) = timers {
+                let idle =
+                    self.evaluate(session, Receiver::Object(object), "function () { return this() }", json!([]), true);
+                ran = timeout_at(chatter_ends, idle)
+                    .await
+                    .unwrap_or(Ok(None))?
+                    .is_some_and(|answer| answer.result.value == true);
+            }
+            // Whatever has just ended may have a callback that starts something more.
+            if waited || ran {
+                let top = self.top_world().await?;
+                for world in std::iter::once(&top).chain(world.filter(|world| world.session != top.session)) {
+                    self.call::<()>(world, "nextTask", json!([])).await?;
+                }
+            }
+            let state = self.tracker.state.borrow();
+            if !state.is_navigating() && (state.activity == activity || Instant::now() >= chatter_ends) {
+                return Ok(());
+            }
+        }
+    }
+
+    /// Says whether anything had happened to wait for.
+    async fn rest(&self) -> bool {
+        let mut state = self.tracker.state.subscribe();
+        let mut lingers_until = None;
+        loop {
+            let (is_navigating, busy_until, has_stirred) = {
+                let state = state.borrow_and_update();
+                (state.is_navigating(), state.busy_until(), state.activity != state.activity_at_rest)
+            };
+            let latest = if is_navigating {
+                None
+            } else {
+                Some(*lingers_until.get_or_insert_with(|| Instant::now() + CHATTER_TIME / 2))
+            };
+            match latest.map(|latest| busy_until.map(|until| until.min(latest)).filter(|until| *until > Instant::now()))
+            {
+                None => drop(state.changed().await),
+                Some(Some(until)) => drop(timeout_at(until, state.changed()).await),
+                Some(None) => {
+                    self.tracker.state.send_if_modified(|state| {
+                        state.activity_at_rest = state.activity;
+                        false
+                    });
+                    return has_stirred;
+                }
+            }
+        }
+    }
+}

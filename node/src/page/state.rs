@@ -1,0 +1,146 @@
+//! What is known of a context's tabs, frames and requests, as plain data.
+
+use std::{collections::HashMap, time::Duration};
+
+use paddock_shared::Failure;
+use tokio::time::Instant;
+
+use crate::browser::cdp::SessionId;
+
+/// How long a navigation or popup that a page has asked for may take to begin.
+const ANNOUNCEMENT_TIME: Duration = Duration::from_millis(500);
+/// How long a step waits for what may never end: a read, a frame, or the last pictures of a page.
+pub const LINGER_TIME: Duration = Duration::from_secs(1);
+/// How long the body of a reply may stream before the step goes on without it.
+pub const BODY_TIME: Duration = Duration::from_millis(250);
+
+/// Paddock's isolated world in one document.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct World {
+    pub frame: String,
+    pub session: SessionId,
+    pub id: i64,
+    pub unique_id: String,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Loading {
+    Done,
+    Announced(Instant),
+    Underway(Instant),
+    Committed(Instant),
+    Parsed(Instant),
+}
+
+#[derive(Debug)]
+pub struct Frame {
+    pub id: String,
+    pub parent: Option<String>,
+    pub url: String,
+    pub loading: Loading,
+    pub world: Option<World>,
+    /// The unique id of the page's own world.
+    pub main_world: Option<String>,
+    /// Of the current document, if it came over HTTP.
+    pub status: u16,
+    /// The navigation that is under way is a reload, or goes back or forward.
+    pub is_revisiting: bool,
+}
+
+#[derive(Debug, Clone)]
+pub struct Tab {
+    /// Also the id of its top frame.
+    pub id: String,
+    pub session: SessionId,
+}
+
+#[derive(Debug, Default)]
+pub struct PageState {
+    /// Oldest first.
+    pub tabs: Vec<Tab>,
+    /// Parents before their children.
+    pub frames: Vec<Frame>,
+    /// Requests since the step's input, each with the time until which it holds the step up.
+    pub requests: HashMap<String, Instant>,
+    /// How often this document has asked for each path: what it keeps asking for is a poll.
+    pub asked: HashMap<String, u32>,
+    pub popup_announced: Option<Instant>,
+    /// Counts requests and navigations, so that a step can tell whether anything more has begun.
+    pub activity: u64,
+    pub activity_at_rest: u64,
+    pub accept_dialogs: bool,
+    pub dialogs: Vec<String>,
+    pub console_errors: Vec<String>,
+    /// Ends the run.
+    pub fatal: Option<Failure>,
+}
+
+impl PageState {
+    pub fn frame(&self, id: &str) -> Option<&Frame> {
+        self.frames.iter().find(|frame| frame.id == id)
+    }
+
+    pub fn frame_mut(&mut self, id: &str) -> Option<&mut Frame> {
+        self.frames.iter_mut().find(|frame| frame.id == id)
+    }
+
+    pub fn add_frame(&mut self, id: &str, parent: Option<String>, loading: Loading) {
+        if self.frame(id).is_none() {
+            let id = id.to_owned();
+            self.frames.push(Frame {
+                id,
+                parent,
+                url: String::new(),
+                loading,
+                world: None,
+                main_world: None,
+                status: 0,
+                is_revisiting: false,
+            });
+        }
+    }
+
+    /// The frame and everything in it.
+    pub fn subtree(&self, id: &str) -> Vec<&Frame> {
+        self.frames.iter().fold(Vec::new(), |mut found: Vec<&Frame>, frame| {
+            if frame.id == id || found.iter().any(|outer| Some(&outer.id) == frame.parent.as_ref()) {
+                found.push(frame);
+            }
+            found
+        })
+    }
+
+    pub fn remove_frames_in(&mut self, id: &str) {
+        let inside: Vec<String> = self.subtree(id).iter().skip(1).map(|frame| frame.id.clone()).collect();
+        self.frames.retain(|frame| !inside.contains(&frame.id));
+    }
+
+    pub fn remove_frame(&mut self, id: &str) {
+        self.remove_frames_in(id);
+        self.frames.retain(|frame| frame.id != id);
+    }
+
+    /// The top frame of the newest open tab.
+    pub fn top(&self) -> Option<&Frame> {
+        self.frame(&self.tabs.last()?.id)
+    }
+
+    /// No step ends while this holds, however long it takes.
+    pub fn is_navigating(&self) -> bool {
+        self.top().is_some_and(|top| matches!(top.loading, Loading::Underway(_) | Loading::Committed(_)))
+    }
+
+    /// The last moment until which something else holds the step up.
+    pub fn busy_until(&self) -> Option<Instant> {
+        let frames = self.top().map(|top| self.subtree(&top.id)).unwrap_or_default();
+        let loads = frames.into_iter().filter_map(|frame| match frame.loading {
+            Loading::Done => None,
+            Loading::Announced(since) => Some(since + ANNOUNCEMENT_TIME),
+            Loading::Underway(since) | Loading::Committed(since) | Loading::Parsed(since) => Some(since + LINGER_TIME),
+        });
+        loads
+            .chain(self.requests.values().copied())
+            .chain(self.popup_announced.map(|since| since + ANNOUNCEMENT_TIME))
+            .max()
+    }
+}

@@ -1,0 +1,49 @@
+//! Sends step records to the store while the run goes on. They are numbered, and sent again until acknowledged.
+
+use std::sync::Arc;
+
+use paddock_proto::StoreStepsRequest;
+use paddock_shared::{
+    Failure,
+    task::{self, Task},
+};
+use tokio::sync::mpsc;
+
+use crate::link::Link;
+
+/// A run that is this far ahead of the store waits for it.
+const MAX_UNSTORED: usize = 8;
+
+pub struct Recorder {
+    queue: mpsc::Sender<StoreStepsRequest>,
+    sending: Task<Result<(), Failure>>,
+}
+
+impl Recorder {
+    pub fn start(link: Arc<Link>) -> Self {
+        let (queue, mut waiting) = mpsc::channel::<StoreStepsRequest>(MAX_UNSTORED);
+        let sending = task::spawn(async move {
+            while let Some(mut batch) = waiting.recv().await {
+                for next in std::iter::from_fn(|| waiting.try_recv().ok()).take(MAX_UNSTORED) {
+                    batch.records.extend(next.records);
+                    batch.pictures.extend(next.pictures);
+                    batch.output = next.output.or(batch.output);
+                }
+                crate::boundary("before-record");
+                link.store(batch).await?;
+            }
+            Ok(())
+        });
+        Self { queue, sending }
+    }
+
+    pub async fn push(&self, step: StoreStepsRequest) -> Result<(), Failure> {
+        self.queue.send(step).await.map_err(|_| Failure::internal("step records cannot be stored"))
+    }
+
+    /// Ends once every record is stored.
+    pub async fn finish(self) -> Result<(), Failure> {
+        drop(self.queue);
+        self.sending.await.map_err(Failure::internal)?
+    }
+}

@@ -1,0 +1,164 @@
+//! Takes a run through its steps.
+
+use std::sync::Arc;
+
+use paddock_proto::{Checkpoint, Effect, EffectKind, Reason, StepRecord, StoreStepsRequest, Verify, json};
+use paddock_shared::{Failure, spec::ValidRun};
+use serde_json::{Map, Value};
+use url::Url;
+
+use super::{
+    Entries, Stop,
+    entries::Slot,
+    interrupts::Interrupts,
+    recorder::Recorder,
+    turn::{Orders, Turn},
+};
+use crate::{
+    browser::Context,
+    link::Link,
+    page::{Camera, Session},
+};
+
+/// Shorter values would black out half of the page.
+const MIN_MASKED_CHARS: usize = 4;
+
+/// A claim that stays open over several steps, as for a bank's challenge.
+pub struct Commit {
+    pub kind: EffectKind,
+    pub last_step: u32,
+}
+
+/// What an open entry's evidence can be, given what already held before its input.
+#[derive(Default)]
+pub struct Baseline {
+    pub verify: Option<Verify>,
+    pub expect_is_news: bool,
+}
+
+/// A committing step that passed without its effect. The run fails unless a later step puts that right or expects it.
+pub struct Unmade {
+    pub effect: Effect,
+    /// The site or the browser said no, so only the same kind of effect can follow.
+    pub was_turned_down: bool,
+}
+
+impl Unmade {
+    pub fn to_stop(&self) -> Stop {
+        let message = format!(
+            "step {} did not take effect: {}; if that is meant, follow it with a `check`",
+            self.effect.step, self.effect.why
+        );
+        Stop { failure: Failure::new(Reason::EffectNotMade, message), step: self.effect.step }
+    }
+}
+
+pub struct Runner {
+    pub run: Arc<ValidRun>,
+    pub context: Arc<Context>,
+    pub link: Arc<Link>,
+    pub interrupts: Interrupts,
+    pub entries: Arc<Entries>,
+    pub camera: Camera,
+    pub session: Session,
+    pub output: Map<String, Value>,
+    pub commit: Option<Commit>,
+    pub baseline: Baseline,
+    pub unmade: Option<Unmade>,
+    /// Steps of all attempts, this one's included.
+    pub steps_spent: u32,
+    pub attempt: u32,
+    stored_output: Map<String, Value>,
+    recorder: Recorder,
+}
+
+impl Runner {
+    pub fn new(
+        run: ValidRun,
+        context: Arc<Context>,
+        link: Arc<Link>,
+        interrupts: Interrupts,
+        attempt: u32,
+        steps_spent: u32,
+    ) -> Self {
+        let entries = Arc::new(Entries::new(Slot::new(link.clone())));
+        context.egress.open(&run, interrupts.lease.clone(), entries.clone());
+        let mut camera = Camera::new(attempt);
+        camera.keep(context.blank_picture(), Vec::new());
+        Self {
+            run: Arc::new(run),
+            recorder: Recorder::start(link.clone()),
+            context,
+            link,
+            interrupts,
+            entries,
+            camera,
+            session: Session::default(),
+            output: Map::new(),
+            stored_output: Map::new(),
+            commit: None,
+            baseline: Baseline::default(),
+            unmade: None,
+            steps_spent,
+            attempt,
+        }
+    }
+
+    pub async fn carry_out(mut self, checkpoint: Option<Checkpoint>, open_effect: Option<Effect>) -> Result<(), Stop> {
+        let mut result = self.take_steps(checkpoint, open_effect).await;
+        // A lost browser leaves its entry as it is, for the next attempt to verify.
+        if !matches!(&result, Err(stop) if stop.failure.reason == Reason::NodeLost) {
+            let closed = self.close_books().await;
+            result = result
+                .and(closed.map_err(Stop::from))
+                .and(self.unmade.as_ref().map_or(Ok(()), |unmade| Err(unmade.to_stop())));
+        }
+        let Self { recorder, context, interrupts, .. } = self;
+        drop((context, interrupts));
+        recorder.finish().await?;
+        result
+    }
+
+    async fn take_steps(&mut self, checkpoint: Option<Checkpoint>, open_effect: Option<Effect>) -> Result<(), Stop> {
+        let mut first = 1;
+        if let Some(checkpoint) = checkpoint {
+            first = checkpoint.next_step;
+            self.resume(checkpoint, open_effect).await.map_err(|failure| Stop { failure, step: first - 1 })?;
+        }
+        let run = self.run.clone();
+        for (number, step) in (1..).zip(&run.steps).skip(first as usize - 1) {
+            let taken = async {
+                let (record, result) = Turn::begin(self, step, Orders::written(number))?.take().await;
+                self.record(record).await.and(result)
+            };
+            taken.await.map_err(|failure| Stop { failure, step: number })?;
+        }
+        Ok(())
+    }
+
+    pub async fn record(&mut self, record: StepRecord) -> Result<(), Failure> {
+        let has_news = self.output != self.stored_output;
+        self.stored_output.clone_from(&self.output);
+        let output = has_news.then(|| json::to_struct(self.output.clone()));
+        self.recorder
+            .push(StoreStepsRequest { lease: None, records: vec![record], pictures: self.camera.take_unsent(), output })
+            .await
+    }
+
+    /// A picture of the page as it is now, and whether it had to be taken.
+    pub fn picture<'a>(&'a mut self) -> impl Future<Output = Result<(String, bool), Failure>> + use<'a> {
+        let (run, typed) = (self.run.clone(), self.link.redactor().typed_passwords().to_vec());
+        // A frame's process is given only the secrets that its site may see anyway.
+        let secrets = move |frame: Option<Url>| {
+            let frame = frame.filter(Url::has_host);
+            let is_listed = frame.as_ref().is_none_or(|frame| run.rules.lists(frame));
+            let declared = run
+                .secrets
+                .values()
+                .filter(|secret| is_listed || frame.as_ref().is_some_and(|frame| secret.is_bound_to(frame)));
+            let values = declared.map(|secret| &secret.value).chain(typed.iter().filter(|_| is_listed));
+            values.filter(|value| value.chars().count() >= MIN_MASKED_CHARS).map(|value| value.to_lowercase()).collect()
+        };
+        self.camera.current(&self.context.page, secrets)
+    }
+}

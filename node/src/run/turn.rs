@@ -1,0 +1,207 @@
+//! One step, from its first look at the page to its record.
+
+use std::{
+    sync::Arc,
+    time::{Duration, SystemTime},
+};
+
+use paddock_proto::{EffectKind, Element, Reason, RunStatus, Step, StepRecord, Target};
+use paddock_shared::{Failure, budget::to_proto, describe, failure::status_of};
+use tokio::time::{Instant, timeout};
+use tracing::Instrument;
+
+use super::{input::Sent, interrupts::is_final, runner::Runner};
+use crate::{
+    actions,
+    browser::Context,
+    page::{Aim, Handle, Locator},
+};
+
+/// For the picture of a step that has failed, whose page may never answer.
+const LAST_PICTURE_TIME: Duration = Duration::from_millis(400);
+
+/// Where a step comes from.
+#[derive(Default)]
+pub struct Orders {
+    /// The step of the spec.
+    pub number: u32,
+    pub by_agent: bool,
+    /// Elements that the step's targets are already known to be.
+    pub pins: Vec<(Target, Handle)>,
+}
+
+impl Orders {
+    pub fn written(number: u32) -> Self {
+        Self { number, ..Self::default() }
+    }
+}
+
+pub struct Turn<'a> {
+    pub runner: &'a mut Runner,
+    pub context: Arc<Context>,
+    pub step: &'a Step,
+    pub orders: Orders,
+    pub record: StepRecord,
+    pub started: Instant,
+    pub deadline: Instant,
+    /// Nothing until the input is about to be sent.
+    pub sent: Option<Sent>,
+    /// The step's `expect`, or its `check`, has held.
+    pub is_shown: bool,
+    /// It typed a password, so it has no picture after.
+    pub is_password: bool,
+}
+
+impl<'a> Turn<'a> {
+    pub fn begin(runner: &'a mut Runner, step: &'a Step, orders: Orders) -> Result<Self, Failure> {
+        let limit = runner.run.limits.steps;
+        if runner.steps_spent >= limit {
+            return Err(Failure::new(
+                Reason::BudgetSteps,
+                format!("the run has used its {limit} steps; raise `budget.steps` or ask for less"),
+            ));
+        }
+        runner.steps_spent += 1;
+        let record = StepRecord {
+            number: runner.steps_spent,
+            step: orders.number,
+            attempt: runner.attempt,
+            action: describe::step(step),
+            start_time: Some(SystemTime::now().into()),
+            ..StepRecord::default()
+        };
+        let (context, deadline) = (runner.context.clone(), runner.interrupts.step_deadline());
+        Ok(Self {
+            runner,
+            context,
+            step,
+            orders,
+            record,
+            started: Instant::now(),
+            deadline,
+            sent: None,
+            is_shown: false,
+            is_password: false,
+        })
+    }
+
+    pub async fn take(mut self) -> (StepRecord, Result<(), Failure>) {
+        let left = self.runner.interrupts.deadline.saturating_duration_since(self.started);
+        let span = tracing::info_span!(
+            "step",
+            step = self.orders.number,
+            steps_spent = self.record.number,
+            seconds_left = left.as_secs_f64()
+        );
+        async {
+            let acted = self.runner.interrupts.clone().guard(self.deadline, self.act()).await;
+            let result = self.conclude(acted).await;
+            self.end(result).await
+        }
+        .instrument(span)
+        .await
+    }
+
+    async fn act(&mut self) -> Result<(), Failure> {
+        self.record.before = match self.runner.camera.last() {
+            Some((name, _)) => name.to_owned(),
+            None => self.runner.picture().await?.0,
+        };
+        self.take_baseline().await?;
+        actions::perform(self).await?;
+        self.await_outcome().await
+    }
+
+    /// Takes the picture after, and completes the record.
+    pub async fn end(mut self, mut result: Result<(), Failure>) -> (StepRecord, Result<(), Failure>) {
+        let Context { page, egress, .. } = &*self.context;
+        if !self.is_password && self.record.after.is_empty() {
+            let picture = match &result {
+                Ok(()) => {
+                    let deadline = self.deadline.max(Instant::now() + LAST_PICTURE_TIME);
+                    self.runner
+                        .interrupts
+                        .clone()
+                        .guard(deadline, self.runner.picture())
+                        .await
+                        .map_err(|failure| result = Err(failure))
+                        .ok()
+                }
+                Err(failure)
+                    if is_final(failure)
+                        && failure.reason != Reason::BudgetTime
+                        && failure.reason != Reason::SiteRefused =>
+                {
+                    None
+                }
+                Err(_) => {
+                    page.stop_loading();
+                    timeout(LAST_PICTURE_TIME, self.runner.picture()).await.ok().and_then(Result::ok)
+                }
+            };
+            self.record.after = picture.map(|(name, _)| name).unwrap_or_default();
+        }
+        let notes = page.take_notes();
+        let mut record = StepRecord {
+            url: page.url(),
+            duration: to_proto(self.started.elapsed()),
+            requests: egress.change(|traffic| traffic.take_log()),
+            console_errors: notes.console_errors,
+            dialogs: notes.dialogs,
+            ..self.record
+        };
+        if let Err(failure) = &result {
+            record.set_reason(failure.reason);
+            record.why.clone_from(&failure.message);
+        }
+        if record.status() == RunStatus::Unspecified {
+            record.set_status(status_of(record.reason()));
+        }
+        (record, result)
+    }
+
+    pub fn locator<'t>(&'t self, target: &'t Target) -> Locator<'t> {
+        Locator {
+            target,
+            pinned: self.orders.pins.iter().find(|(pinned, _)| pinned == target).map(|(_, handle)| handle),
+        }
+    }
+
+    /// Makes sure that the picture before shows the page as it is now. Says whether that took a new one.
+    pub async fn picture_before(&mut self) -> Result<bool, Failure> {
+        let (name, is_new) = self.runner.picture().await?;
+        self.record.before = name;
+        Ok(is_new)
+    }
+
+    /// Waits until the target is ready for input, with a picture that shows it so.
+    pub async fn aim(&mut self, target: &Target, must_be_enabled: bool) -> Result<Aim, Failure> {
+        let context = self.context.clone();
+        loop {
+            let aim = context.page.aim(self.locator(target), must_be_enabled, self.deadline).await?;
+            if self.sent.is_some()
+                || !self.picture_before().await?
+                || context.page.is_still(&aim, must_be_enabled).await?
+            {
+                let place = aim.rectangle;
+                let description = self.record.element.take().map(|element| element.description).unwrap_or_default();
+                self.record.element = Some(Element {
+                    description,
+                    x: place.x as i32,
+                    y: place.y as i32,
+                    width: place.width as u32,
+                    height: place.height as u32,
+                });
+                return Ok(aim);
+            }
+        }
+    }
+
+    pub fn name_element(&mut self, description: String) {
+        self.record.element.get_or_insert_default().description = description;
+    }
+
+    pub fn kind(&self) -> EffectKind {
+        self.sent.as_ref().map_or(EffectKind::Unspecified, |sent| sent.kind)
+    }
+}
