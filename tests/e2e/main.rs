@@ -1,1 +1,7 @@
+//! End-to-end tests: the real binary, real Chromium and real Redis, against sites on loopback. They assert on what
+//! the site or the store received.
 
+#![allow(clippy::unwrap_used)]
+
+#[path = "../harness/mod.rs"]
+mod harness;
