@@ -5,3 +5,16 @@
 
 #[path = "../harness/mod.rs"]
 mod harness;
+
+mod actions;
+mod bad_input;
+mod budgets;
+mod effect_keys;
+mod evidence;
+mod grpc;
+mod honest_flows;
+mod private_farm;
+mod recovery;
+mod repeats;
+mod sites;
+mod targets;

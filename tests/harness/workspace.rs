@@ -68,10 +68,13 @@ impl Workspace {
         self.start(site, rest).wait()
     }
 
-    /// Every stored byte, as text.
+    /// Every byte that Redis and the store have written, as text.
     pub fn everything_stored(&self) -> String {
-        let files =
-            walkdir::WalkDir::new(self.data()).into_iter().flatten().filter(|entry| entry.file_type().is_file());
+        let files = walkdir::WalkDir::new(self.folder.path())
+            .min_depth(2)
+            .into_iter()
+            .flatten()
+            .filter(|entry| entry.file_type().is_file());
         files.map(|entry| String::from_utf8_lossy(&fs::read(entry.path()).unwrap()).into_owned()).collect()
     }
 }
