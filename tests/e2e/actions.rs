@@ -37,12 +37,12 @@ fn input_is_real_input() {
 
 #[test]
 fn typing_replaces_the_content_and_reads_back_exactly() {
-    let page = "<input aria-label=A value=old onchange=note(value)><textarea aria-label=B onchange=note(value)>old</textarea>
+    let page = "<input aria-label=A value=old onchange=note(value)><textarea aria-label=B onchange=note(escape(value))>old</textarea>
         <div contenteditable aria-label=C onblur=note(innerText)>old</div><input type=date aria-label=D onchange=note(value)>
         <input aria-label=E value=old onchange=\"note(`[${value}]`)\"><input aria-label=F onchange=note(value) onkeydown=\"if (/^\\d$/.test(event.key)) { value += event.key + '-'; return false }\" onblur=note(value)>";
     let steps = r#"{type: {into: {label: A}, text: "日本語 12 Привет 😀3 -/+*.,"}}, {type: {into: {label: B}, text: "one\ntwo"}}, {type: {into: {label: C}, text: rich}},
         {type: {into: {label: D}, text: 2027-01-31}}, {type: {into: {label: E}, text: ""}}, {type: {into: {label: F}, text: 007}}"#;
-    assert_eq!(notes(page, steps), ["日本語 12 Привет 😀3 -/+*.,", "one\r\ntwo", "rich", "2027-01-31", "[]", "0-0-7-"]);
+    assert_eq!(notes(page, steps), ["日本語 12 Привет 😀3 -/+*.,", "one%0Atwo", "rich", "2027-01-31", "[]", "0-0-7-"]);
 }
 
 #[test]

@@ -42,7 +42,8 @@ fn a_picture_is_not_reused_once_the_page_has_changed() {
     let site = Site::page(
         "<body><script>setTimeout(() => { document.body.innerHTML = '<button>Go</button>'; document.body.style.background = 'black' }, 150)</script>",
     );
-    let result = run(&site, "steps: [{click: {text: Go}}]").passed();
+    let workspace = Workspace::new();
+    let result = workspace.run(&site, "steps: [{click: {text: Go}}]").passed();
     assert_eq!(pixel(&result["steps"][1]["before"], 600, 400), [0; 3]);
 }
 

@@ -155,6 +155,8 @@ fn writes_from_frames_popups_and_workers_meet_the_same_gate() {
     let twice = "for (const n of [1, 2]) await fetch('/pay', {method: 'POST', body: 'n=' + n})";
     for script in [
         "new Worker('/worker.js')",
+        "new SharedWorker('/worker.js')",
+        "navigator.serviceWorker.register('/worker.js')",
         "open('/writes')",
         "document.body.append(Object.assign(document.createElement('iframe'), {src: `//b.test:${location.port}/writes`}))",
     ] {
@@ -192,7 +194,10 @@ fn enter_in_a_field_and_a_select_that_submits_are_read_as_their_form() {
 
 #[test]
 fn a_control_that_cannot_be_read_is_still_caught_when_it_writes() {
-    let site = shop(Protocol::Plain, PAY_FORM.replace("Pay now", "➜"), |_| dropped());
+    let site =
+        shop(Protocol::Plain, "<button onclick=\"fetch('/pay', {method: 'POST'})\">➜</button>".to_owned(), |_| {
+            dropped()
+        });
     assert_eq!(effects(&run(&site, "steps: [{click: {css: button}}]").unknown()), ["submit unknown"]);
     assert_eq!(site.count("POST /pay"), 1);
 }

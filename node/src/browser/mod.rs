@@ -72,7 +72,7 @@ impl Browser {
         let patterns = [ResourceType::Document, ResourceType::Ping].map(pause).into();
         let root = SessionId::default();
         let pausing = link.cdp.call(&root, fetch::EnableParams { patterns: Some(patterns), ..Default::default() });
-        let attaching = link.cdp.call(&root, attach_to("page"));
+        let attaching = link.cdp.call(&root, attach_to(&["page"]));
         match timeout(START_TIME, futures::future::try_join(pausing, attaching)).await {
             Ok(Ok(_)) => Ok(Self { link, process, _pump: pump }),
             _ => Err(anyhow!(launch::explain_failure(&process.stop().await))),
@@ -80,9 +80,10 @@ impl Browser {
     }
 }
 
-/// New targets of this kind wait until their session has been set up.
-pub fn attach_to(kind: &str) -> target::SetAutoAttachParams {
-    let filter = target::TargetFilter::new(vec![target::FilterEntry { exclude: None, r#type: Some(kind.to_owned()) }]);
+/// New targets of these kinds wait until their session has been set up.
+pub fn attach_to(kinds: &[&str]) -> target::SetAutoAttachParams {
+    let entries = kinds.iter().map(|kind| target::FilterEntry { exclude: None, r#type: Some((*kind).to_owned()) });
+    let filter = target::TargetFilter::new(entries.collect());
     target::SetAutoAttachParams {
         flatten: Some(true),
         filter: Some(filter),

@@ -25,7 +25,7 @@ use crate::boundary;
 
 /// This much of a body is read before the gate decides. The rest of an upload streams through.
 const MAX_INSPECTED_BYTES: usize = 2 << 20;
-/// The browser reports a request at about the time that it arrives here. A worker's is never reported.
+/// The browser reports a request at about the time that it arrives here. A shared worker's is never reported.
 const SIGHTING_TIME: Duration = Duration::from_millis(50);
 
 /// Keeps a step from ending while a write is on its way to the gate.

@@ -133,7 +133,7 @@ impl Page {
             let call = self.cdp().call_untyped::<_, Snapshot>(
                 session,
                 CaptureSnapshotParams::IDENTIFIER,
-                &CaptureSnapshotParams::new(Vec::new()),
+                &json!({"computedStyles": []}),
             );
             let patience = if *session == worlds[0].session { Duration::MAX } else { super::FRAME_TIME };
             let Ok(answer) = tokio::time::timeout(patience, call).await else { continue };

@@ -89,7 +89,6 @@ impl Tracker {
             cdp.post(&session, emulation::SetDeviceMetricsOverrideParams::new(VIEWPORT.0, VIEWPORT.1, 1.0, false));
             cdp.post(&session, emulation::SetFocusEmulationEnabledParams::new(true));
         }
-        cdp.post(&session, page::EnableParams::default());
         cdp.post(&session, runtime::EnableParams::default());
         let no_bodies = network::EnableParams {
             max_total_buffer_size: Some(0),
@@ -98,13 +97,17 @@ impl Tracker {
             ..Default::default()
         };
         cdp.post(&session, no_bodies);
-        let scripts = page::AddScriptToEvaluateOnNewDocumentParams {
-            world_name: Some(WORLD_NAME.to_owned()),
-            run_immediately: Some(true),
-            ..page::AddScriptToEvaluateOnNewDocumentParams::new(SCRIPTS)
-        };
-        cdp.post(&session, scripts);
-        cdp.post(&session, attach_to("iframe"));
+        if matches!(info.r#type.as_str(), "page" | "iframe") {
+            cdp.post(&session, page::EnableParams::default());
+            let scripts = page::AddScriptToEvaluateOnNewDocumentParams {
+                world_name: Some(WORLD_NAME.to_owned()),
+                run_immediately: Some(true),
+                ..page::AddScriptToEvaluateOnNewDocumentParams::new(SCRIPTS)
+            };
+            cdp.post(&session, scripts);
+        }
+        // Chromium holds every kind of child back, even one that is not attached to and so could never be let go.
+        cdp.post(&session, attach_to(&["iframe", "worker", "service_worker", "worklet"]));
         cdp.post(&session, runtime::RunIfWaitingForDebuggerParams::default());
     }
 
