@@ -83,7 +83,7 @@ impl Browser {
 /// New targets of these kinds wait until their session has been set up.
 pub fn attach_to(kinds: &[&str]) -> target::SetAutoAttachParams {
     let entries = kinds.iter().map(|kind| target::FilterEntry { exclude: None, r#type: Some((*kind).to_owned()) });
-    let filter = target::TargetFilter::new(entries.collect());
+    let filter = target::TargetFilter::new(entries.collect::<Vec<_>>());
     target::SetAutoAttachParams {
         flatten: Some(true),
         filter: Some(filter),
