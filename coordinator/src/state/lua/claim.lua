@@ -1,4 +1,5 @@
--- Writes an entry ahead of an effect. Sent again with the same id, it grants the same entry.
+-- Writes an entry ahead of an effect. Sent again with the same id, it writes nothing but is judged again, because
+-- a forgotten claim may have come back in between.
 
 local run = leased_run(args.lease)
 if not run then
@@ -10,35 +11,46 @@ if run.withdrawn_claim == args.entry.id or (entry and entry.state ~= "claimed") 
   return refuse("effect_unknown", "this claim is already closed")
 end
 
-if not entry then
-  entry = args.entry
-  if run.cancelled then
-    return refuse("cancelled", run.cancelled)
+local is_new = not entry
+if is_new and run.cancelled then
+  return refuse("cancelled", run.cancelled)
+end
+entry = entry or args.entry
+
+local function is_agents_payment(each)
+  return each.by_agent and (each.kind == "pay" or each.kind == "order")
+end
+
+local has_object = false
+if is_guarded(entry) then
+  if run.dry_run then
+    return refuse("policy_denied", "a dry run makes no write that is not repeatable")
   end
-  local payments, has_object = 0, false
-  if is_guarded(entry) then
-    if run.dry_run then
-      return refuse("policy_denied", "a dry run makes no write that is not repeatable")
-    end
-    for _, other in pairs(entries) do
-      if is_guarded(other) and (other.state == "unknown" or other.state == "claimed") then
+  local payments, repeats = 0, false
+  for _, other in pairs(entries) do
+    if other.id ~= entry.id and may_have_worked(other) then
+      if other.state == "unknown" or other.state == "claimed" then
         return refuse("effect_unknown", string.format("the outcome of step %d is not known", other.step))
       end
-      if may_have_worked(other) then
-        -- Within one attempt a written step may write late, under a second entry. No other attempt may do it again.
-        if other.step == entry.step and not entry.by_agent and (other.run ~= run.id or other.token ~= run.token) then
-          return refuse("resume_would_repeat", string.format("step %d has already been carried out", other.step))
-        end
-        payments = payments + ((other.by_agent and (other.kind == "pay" or other.kind == "order")) and 1 or 0)
-      end
-      has_object = has_object or (other.run == run.id and other.has_object and may_have_worked(other))
+      local is_this_attempts = other.run == run.id and other.token == run.token
+      -- Within one attempt a written step may write late, under a second entry. No other attempt may do it again.
+      repeats = repeats or (other.step == entry.step and not is_this_attempts)
+      payments = payments + (is_agents_payment(other) and 1 or 0)
+      has_object = has_object or (is_this_attempts and other.has_object)
     end
-    if entry.by_agent and (entry.kind == "pay" or entry.kind == "order") and payments >= run.max_payments then
-      return refuse("policy_denied",
-        string.format("the agent has made the %d payment or order that `max_payments` allows", run.max_payments))
-    end
-    entry.has_object = entry.kind ~= "submit" or not has_object
   end
+  if repeats and not entry.by_agent then
+    return refuse("resume_would_repeat", string.format("step %d has already been carried out", entry.step))
+  end
+  if is_agents_payment(entry) and payments >= run.max_payments then
+    return refuse("policy_denied",
+      string.format("the agent has made the %d payment or order that `max_payments` allows", run.max_payments))
+  end
+end
+
+if is_new then
+  -- Each attempt looks at the store before its first write: it may have been started from a ledger that lost some.
+  entry.has_object = is_guarded(entry) and (entry.kind ~= "submit" or not has_object)
   ledger.entries = ledger.entries + 1
   entry.number, entry.ledger, entry.effect_key = ledger.entries, run.ledger, run.effect_key
   entry.run, entry.token, entry.claimed_ms, entry.state = run.id, run.token, now, "claimed"

@@ -1,5 +1,5 @@
 -- Compares claim objects from the store with the ledger. One that Redis has forgotten comes back as unknown.
--- Returns how many did.
+-- `found` are the objects that end at number `objects`. Returns how many came back.
 
 local ledger, entries = load_ledger(args.ledger), load_entries(args.ledger)
 local forgotten = 0
@@ -8,10 +8,14 @@ for _, entry in ipairs(args.found) do
     forgotten, ledger.entries = forgotten + 1, ledger.entries + 1
     entry.number, entry.state = ledger.entries, "unknown"
     entry.why = "the store holds its claim, but Redis no longer holds its outcome"
+    entries[entry.id] = entry
     save_entry(entry)
   end
 end
-ledger.objects = math.max(ledger.objects, args.objects)
+-- If Redis has lost the objects before these, the count stays, so that the next claim comes across them.
+if ledger.objects + #args.found >= args.objects then
+  ledger.objects = math.max(ledger.objects, args.objects)
+end
 save_ledger(ledger)
 retain(ledger)
 return ok(forgotten)
