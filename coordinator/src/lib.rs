@@ -8,6 +8,8 @@ mod dispatch;
 mod events;
 mod ledger;
 mod metrics;
+#[cfg(test)]
+mod protocol;
 mod resume;
 mod server;
 mod state;

@@ -16,6 +16,8 @@ use redis::{
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::Value;
 
+#[cfg(test)]
+pub use self::documents::Phase;
 pub use self::documents::{Entry, Leased, Ledger, RunDocument, Snapshot};
 pub use self::scripts::Ending;
 
