@@ -38,9 +38,9 @@ impl Walk {
 
     /// Grants the claim only if Redis judged it while knowing every object before its own. An entry that Redis holds
     /// now may have been brought back since then by another call, so the claim has to be judged again.
-    pub fn verdict(&self, forgotten: u32) -> Result<(), Failure> {
-        if forgotten > 0 {
-            Err(Failure::new(Reason::EffectUnknown, "the store holds an earlier claim that Redis has forgotten"))
+    pub fn verdict(&self, unknown: u32) -> Result<(), Failure> {
+        if unknown > 0 {
+            Err(Failure::new(Reason::EffectUnknown, "the store holds a claim whose outcome Redis does not know"))
         } else if self.found.len() > 1 {
             Err(Failure::new(Reason::Unavailable, "the ledger has caught up with the store; send the claim again"))
         } else {

@@ -20,7 +20,7 @@ use crate::state::{Ending, Entry, Index, Ledger, RunDocument, State, key};
 
 const SEED: u64 = 1;
 const CASES: u32 = 150;
-const MAX_CALLS: usize = 70;
+const MAX_PHRASES: usize = 50;
 /// Leases end only when a call says so.
 const LEASE_TIME: Duration = Duration::from_secs(3600);
 
@@ -113,7 +113,24 @@ fn calls() -> impl Strategy<Value = Vec<Call>> {
         6 => (back(), any::<bool>()).prop_map(|(claim, happened)| Call::Resolve { claim, happened }),
         1 => Just(Call::Flush),
     ];
-    (submit(), vec(call, 1..MAX_CALLS)).prop_map(|(first, rest)| [vec![first, Call::Lease], rest].concat())
+    // Single calls seldom line up into the stories that reach the limits, so some come in phrases.
+    let newest = Back(0);
+    let pay = move |step, by_agent| Call::Claim { lease: newest, step, kind: Pay, by_agent, has_checkpoint: true };
+    let confirm = Call::Settle { lease: newest, claim: newest, state: Confirmed, has_checkpoint: true };
+    let phrase = prop_oneof![
+        30 => call.prop_map(|call| vec![call]),
+        3 => (1..=MAX_STEPS, any::<bool>()).prop_map(move |(step, by_agent)| vec![pay(step, by_agent), confirm.clone()]),
+        3 => Just(vec![Call::Renew(newest), Call::Expire, Call::Lease]),
+        1 => submit().prop_map(move |submit| vec![
+            Call::Flush,
+            submit,
+            Call::Lease,
+            pay(1, false),
+            Call::Reconcile { found: vec![Back(1)], skipped: 0 },
+            Call::ClaimAgain { lease: newest, claim: newest },
+        ]),
+    ];
+    (submit(), vec(phrase, 1..MAX_PHRASES)).prop_map(|(first, rest)| [vec![first, Call::Lease], rest.concat()].concat())
 }
 
 fn reason<T>(answer: Result<T, Failure>) -> Result<T, Reason> {
@@ -261,7 +278,7 @@ impl Pair<'_> {
         assert_eq!(self.read::<BTreeSet<String>>("HKEYS", &["checkpoints", LEDGER]).await, model.checkpoints);
 
         let unknown: BTreeSet<&String> = model.entries.iter().filter(|it| is_unknown(it)).map(|it| &it.id).collect();
-        let listed = self.real.scan(Index::UnknownOldestFirst, "", MAX_CALLS).await.unwrap();
+        let listed = self.real.scan(Index::UnknownOldestFirst, "", 2 * MAX_PHRASES).await.unwrap();
         assert_eq!(listed.iter().map(|(id, _)| id).collect::<BTreeSet<_>>(), unknown);
 
         let Some(text) = self.read::<Option<String>>("GET", &["ledger", LEDGER]).await else {

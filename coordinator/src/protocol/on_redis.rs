@@ -129,3 +129,16 @@ async fn a_claim_behind_an_object_that_was_never_counted_is_granted_when_sent_ag
     assert_eq!(bench.claim(&lease, &payment("next", 1)).await, Err(Reason::Unavailable));
     assert_eq!(bench.claim(&lease, &payment("next", 1)).await, Ok(()));
 }
+
+#[tokio::test]
+async fn a_claim_that_another_call_has_brought_back_is_not_granted() {
+    let bench = Bench::new().await;
+    let claimed = bench.state.claim(&bench.start_run(1).await, &payment("late", 1), None).await.unwrap();
+    let mut walk = ledger::Walk::begin(claimed.entry, claimed.objects).unwrap();
+    walk.advance(bench.store.create_claim(walk.number, &walk.entry).await.unwrap());
+    bench.flush().await;
+    ledger::recover(&bench.state, &bench.store, LEDGER).await.unwrap();
+
+    let unknown = bench.state.reconcile(LEDGER, &walk.found, walk.number).await.unwrap();
+    assert_eq!(walk.verdict(unknown).unwrap_err().reason, Reason::EffectUnknown);
+}

@@ -203,9 +203,8 @@ impl Redis {
         }
     }
 
-    /// `found` are the objects that end at number `last`. Returns how many entries had been forgotten.
+    /// `found` are the objects that end at number `last`. Returns how many of them are unknown.
     pub fn reconcile(&mut self, found: &[Entry], last: u32) -> u32 {
-        let before = self.entries.len();
         for entry in found {
             if self.entry(&entry.id).is_none() {
                 let number = self.entries.len() as u32 + 1;
@@ -215,7 +214,8 @@ impl Redis {
         if self.objects + found.len() as u32 >= last || self.without == Some(Guard::GaplessCount) {
             self.objects = self.objects.max(last);
         }
-        (self.entries.len() - before) as u32
+        found.iter().filter(|entry| self.entry(&entry.id).is_some_and(|it| it.state == EffectState::Unknown)).count()
+            as u32
     }
 
     pub fn settle(&mut self, lease: &Lease, id: &str, state: EffectState, has_checkpoint: bool) -> Result<(), Reason> {

@@ -379,8 +379,8 @@ impl World {
                 Err(reason) => return Some(Err(reason)),
             },
             Claim::Walking(walk) if walk.has_arrived() => {
-                let forgotten = self.reconcile(&walk.found, walk.number);
-                return Some(walk.verdict(forgotten).map_err(|failure| failure.reason));
+                let unknown = self.reconcile(&walk.found, walk.number);
+                return Some(walk.verdict(unknown).map_err(|failure| failure.reason));
             }
             Claim::Walking(walk) => {
                 let (mut walk, occupant) = (walk.clone(), self.objects.get(walk.number as usize - 1).cloned());
@@ -398,9 +398,10 @@ impl World {
     }
 
     fn reconcile(&mut self, found: &[Entry], last: u32) -> u32 {
-        let forgotten = self.redis.change(|redis| redis.reconcile(found, last));
-        self.sight = (forgotten > 0).then_some(Sight::ForgottenClaimCameBack);
-        forgotten
+        let before = self.redis.entries.len();
+        let unknown = self.redis.change(|redis| redis.reconcile(found, last));
+        self.sight = (self.redis.entries.len() > before).then_some(Sight::ForgottenClaimCameBack);
+        unknown
     }
 
     /// Runs a script that carries a lease, and notes what a stale one did.

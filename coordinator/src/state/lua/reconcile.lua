@@ -1,16 +1,18 @@
 -- Compares claim objects from the store with the ledger. One that Redis has forgotten comes back as unknown.
--- `found` are the objects that end at number `objects`. Returns how many came back.
+-- `found` are the objects that end at number `objects`. Returns how many of them are unknown, whichever call
+-- made them so.
 
 local ledger, entries = load_ledger(args.ledger), load_entries(args.ledger)
-local forgotten = 0
+local unknown = 0
 for _, entry in ipairs(args.found) do
   if not entries[entry.id] then
-    forgotten, ledger.entries = forgotten + 1, ledger.entries + 1
+    ledger.entries = ledger.entries + 1
     entry.number, entry.state = ledger.entries, "unknown"
     entry.why = "the store holds its claim, but Redis no longer holds its outcome"
     entries[entry.id] = entry
     save_entry(entry)
   end
+  unknown = unknown + (entries[entry.id].state == "unknown" and 1 or 0)
 end
 -- If Redis has lost the objects before these, the count stays, so that the next claim comes across them.
 if ledger.objects + #args.found >= args.objects then
@@ -18,4 +20,4 @@ if ledger.objects + #args.found >= args.objects then
 end
 save_ledger(ledger)
 retain(ledger)
-return ok(forgotten)
+return ok(unknown)
