@@ -15,7 +15,7 @@ use clap::{CommandFactory, FromArgMatches, Parser};
 use paddock_shared::{Failure, failure::status_of, telemetry};
 
 use crate::{
-    commands::{demo, doctor, effects, run, runs, services, validate},
+    commands::{demo, doctor, effects, export, run, runs, services, validate},
     options::OperatorOptions,
     result::{EXIT_REFUSED, exit_code},
 };
@@ -40,6 +40,8 @@ enum Command {
     Watch(runs::OneRun),
     /// Stops a run
     Cancel(runs::OneRun),
+    /// Prints a run that has passed as a run file of written steps
+    Export(runs::OneRun),
     /// Lists and resolves effects that may or may not have happened
     #[command(subcommand)]
     Effects(effects::Command),
@@ -76,6 +78,7 @@ fn execute(command: Command) -> anyhow::Result<u8> {
         Command::List(arguments) => block_on("error", runs::list(arguments)),
         Command::Watch(arguments) => block_on("error", runs::watch(arguments)),
         Command::Cancel(arguments) => block_on("error", runs::cancel(arguments)),
+        Command::Export(arguments) => block_on("error", export::main(arguments)),
         Command::Effects(command) => block_on("error", effects::main(command)),
         Command::Doctor(arguments) => block_on("error", doctor::main(arguments)),
         Command::Up(arguments) => block_on("warn", services::up(arguments)),

@@ -4,7 +4,7 @@ use std::{net::SocketAddr, path::PathBuf};
 
 use anyhow::{Context, ensure};
 use clap::{ArgMatches, Args, parser::ValueSource};
-use paddock_coordinator::Policy;
+use paddock_coordinator::{ModelOptions, Policy};
 use paddock_node::BrowserOptions;
 use paddock_shared::{guard::GuardOptions, trust::TrustOptions};
 use tokio::net::TcpListener;
@@ -21,6 +21,8 @@ pub struct OperatorOptions {
     pub browser: BrowserOptions,
     #[command(flatten)]
     pub policy: Policy,
+    #[command(flatten)]
+    pub model: ModelOptions,
 }
 
 impl OperatorOptions {

@@ -3,6 +3,7 @@
 pub mod demo;
 pub mod doctor;
 pub mod effects;
+pub mod export;
 pub mod run;
 pub mod runs;
 pub mod services;

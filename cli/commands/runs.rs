@@ -13,9 +13,9 @@ use crate::{
 #[derive(clap::Args)]
 pub struct OneRun {
     /// The run's id
-    id: String,
+    pub id: String,
     #[command(flatten)]
-    farm: FarmOptions,
+    pub farm: FarmOptions,
 }
 
 #[derive(clap::Args)]

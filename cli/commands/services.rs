@@ -88,14 +88,16 @@ pub async fn coordinator(
         "the three keys must differ, or a node would hold more than its own"
     );
     let (listener, tls, server) = listen.bind().await?;
-    let (policy, guard) = (operator.policy, Guard::new(operator.guard));
+    let OperatorOptions { policy, guard, model, trust, .. } = operator;
     let options = paddock_coordinator::Options {
         listeners: vec![(listener, tls)],
         redis_url: redis,
         store,
         keys,
         policy,
-        guard,
+        guard: Guard::new(guard),
+        model,
+        trust,
         is_private: false,
     };
     let mut coordinator = Coordinator::start(options).await?;

@@ -81,6 +81,8 @@ impl PrivateFarm {
                     .to_owned(),
                 keys,
                 policy: settings.policy,
+                model: settings.model,
+                trust: settings.trust,
                 guard: coordinator_guard,
                 is_private: true,
             };

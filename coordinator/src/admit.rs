@@ -25,10 +25,10 @@ impl Farm {
         }
         let digest_of_request = self.vault.fingerprint(&[&spec.encode_to_vec()]);
         let valid = ValidRun::new(spec, &self.policy.ceilings)?;
-        if valid.needs_model() {
+        if valid.needs_model() && self.gateway.is_none() {
             return Err(Failure::new(
                 Reason::ModelNotConfigured,
-                "`goal`, `do`, `that` and `output_schema` are not supported yet; write the steps out",
+                "`goal`, `do`, `that` and `output_schema` need a model; the operator gives one with --model and --model-price",
             ));
         }
         self.check_addresses(&valid).await?;

@@ -6,6 +6,7 @@ mod api;
 mod auth;
 mod dispatch;
 mod events;
+mod gateway;
 mod ledger;
 mod metrics;
 #[cfg(test)]
@@ -24,12 +25,13 @@ use paddock_shared::{
     guard::Guard,
     random_id,
     task::{self, Task},
+    trust::TrustOptions,
 };
 use tokio::net::TcpListener;
 use tonic::transport::Identity;
 
-use crate::{dispatch::Fleet, events::Watchers, state::State, store::Store, vault::Vault};
-pub use crate::{store::picture_file, vault::MIN_KEY_CHARS};
+use crate::{dispatch::Fleet, events::Watchers, gateway::Gateway, state::State, store::Store, vault::Vault};
+pub use crate::{gateway::ModelOptions, store::picture_file, vault::MIN_KEY_CHARS};
 
 /// The operator's settings.
 #[derive(Debug, Clone, clap::Args)]
@@ -64,6 +66,8 @@ pub struct Options {
     pub keys: Keys,
     pub policy: Policy,
     pub guard: Guard,
+    pub model: ModelOptions,
+    pub trust: TrustOptions,
     /// A private farm has a queue of its own, and its runs end with it.
     pub is_private: bool,
 }
@@ -72,6 +76,7 @@ struct Farm {
     state: State,
     store: Store,
     vault: Vault,
+    gateway: Option<Gateway>,
     guard: Guard,
     policy: Policy,
     /// The name of the queue that this coordinator serves.
@@ -90,7 +95,8 @@ pub struct Coordinator {
 
 impl Coordinator {
     pub async fn start(options: Options) -> anyhow::Result<Self> {
-        let Options { listeners, redis_url, store, keys, policy, guard, is_private } = options;
+        let Options { listeners, redis_url, store, keys, policy, guard, model, trust, is_private } = options;
+        let gateway = Gateway::new(&model, &trust)?;
         let state = State::connect(&redis_url).await?;
         let mut own_addresses =
             listeners.iter().map(|(listener, _)| listener.local_addr()).collect::<Result<Vec<_>, _>>()?;
@@ -102,6 +108,7 @@ impl Coordinator {
             state,
             store: Store::open(&store)?,
             vault: Vault::new(&keys.master)?,
+            gateway,
             guard,
             policy,
             pool: if is_private { random_id() } else { "farm".to_owned() },

@@ -1,4 +1,4 @@
-//! The object store: step records, pictures, results and claim objects. Every name starts with the format's version.
+//! The object store: step records, pictures, results, recordings and claim objects. Every name starts with the format's version.
 
 use std::{
     path::{Path as FilePath, PathBuf},
@@ -37,6 +37,10 @@ fn run_object(run: &str, name: &str) -> Path {
 /// The attempt is part of the name, so a node that has lost its lease cannot overwrite its successor's record.
 fn step_object(run: &str, attempt: u32, number: u32) -> Path {
     run_object(run, &format!("{attempt}-{number}.json"))
+}
+
+fn recording_object(name: &str) -> Path {
+    Path::from_iter([FORMAT, "recordings", name])
 }
 
 fn claims(ledger: &str) -> Path {
@@ -108,6 +112,14 @@ impl Store {
 
     pub async fn run(&self, id: &str) -> Result<Option<StoredRun>, Failure> {
         self.get_message(&run_object(id, "run.json")).await
+    }
+
+    pub async fn put_recording(&self, name: &str, sealed: String) -> Result<(), Failure> {
+        self.put(&recording_object(name), sealed).await
+    }
+
+    pub async fn recording(&self, name: &str) -> Result<Option<String>, Failure> {
+        Ok(self.get(&recording_object(name)).await?.map(|sealed| String::from_utf8_lossy(&sealed).into_owned()))
     }
 
     /// Creates claim object `number`, or returns the entry that already has it.

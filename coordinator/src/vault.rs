@@ -18,11 +18,13 @@ pub const MIN_KEY_CHARS: usize = 32;
 pub enum Purpose<'a> {
     Spec { run: &'a str },
     Checkpoint { entry: &'a str },
+    Recording { name: &'a str },
 }
 
 impl Purpose<'_> {
     fn label(self) -> String {
         match self {
+            Self::Recording { name } => format!("recording {name}"),
             Self::Spec { run } => format!("spec {run}"),
             Self::Checkpoint { entry } => format!("checkpoint {entry}"),
         }

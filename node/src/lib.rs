@@ -2,6 +2,7 @@
 
 mod actions;
 mod actor;
+mod agent;
 mod browser;
 mod detect;
 mod egress;

@@ -3,8 +3,11 @@
 use std::sync::Mutex;
 
 use paddock_proto::{node_service_client::NodeServiceClient, *};
-use paddock_shared::{Failure, connect::Connection, lock, task::until_answered, text::clip};
+use paddock_shared::{
+    Failure, budget::to_proto, connect::Connection, lock, task::until_answered, telemetry, text::clip,
+};
 use serde_json::Value;
+use tokio::time::Instant;
 
 use crate::redact::Redactor;
 
@@ -63,6 +66,7 @@ impl Link {
 
     pub async fn store(&self, mut batch: StoreStepsRequest) -> Result<(), Failure> {
         for record in &mut batch.records {
+            record.written = record.written.take().and_then(|step| self.redacted(&step));
             let StepRecord {
                 action,
                 why,
@@ -94,6 +98,47 @@ impl Link {
             *output = json::to_struct(clean);
         }
         send!(self.store_steps(StoreStepsRequest { lease: self.lease(), ..batch })).map(drop)
+    }
+
+    pub async fn call_model(
+        &self,
+        role: ModelRole,
+        mut prompt: Prompt,
+        deadline: Instant,
+        replan: bool,
+    ) -> Result<String, Failure> {
+        prompt.turns = prompt.turns.iter().map(|turn| self.redactor().redact(turn)).collect();
+        let (time, traceparent) = (
+            to_proto(deadline.saturating_duration_since(Instant::now())),
+            telemetry::traceparent(&tracing::Span::current()),
+        );
+        let request = CallModelRequest {
+            lease: self.lease(),
+            role: role.into(),
+            prompt: Some(prompt),
+            time,
+            replan,
+            traceparent,
+        };
+        Ok(send!(self.call_model(request))?.text)
+    }
+
+    pub async fn recording(&self, step: u32) -> Result<Option<Recording>, Failure> {
+        Ok(send!(self.get_recording(GetRecordingRequest { lease: self.lease(), step }))?.recording)
+    }
+
+    /// One that would hold a secret is not kept.
+    pub async fn keep_recording(&self, step: u32, recording: Recording) -> Result<(), Failure> {
+        if self.redacted(&recording).as_ref() != Some(&recording) {
+            return Ok(());
+        }
+        send!(self.put_recording(PutRecordingRequest { lease: self.lease(), step, recording: Some(recording) }))
+            .map(drop)
+    }
+
+    fn redacted<M: Described>(&self, message: &M) -> Option<M> {
+        let clean = self.redactor().redact_json(serde_json::from_slice(&json::encode(message)).ok()?);
+        json::decode(clean.to_string().as_bytes()).ok()
     }
 
     pub async fn end(&self, mut ending: EndAttemptRequest) -> Result<(), Failure> {

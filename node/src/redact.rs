@@ -13,7 +13,7 @@ const MIN_ENCODED_BYTES: usize = 6;
 /// A form is recognised from its first half, but from no fewer and no more bytes than these.
 const PREFIX_BYTES: (usize, usize) = (8, 16);
 /// The name of text that was typed into a password field without being declared.
-const TYPED_PASSWORD: &str = "password";
+pub const TYPED_PASSWORD: &str = "password";
 
 const URI_COMPONENT: &AsciiSet = &NON_ALPHANUMERIC
     .remove(b'-')

@@ -44,7 +44,7 @@ macro_rules! described {
         }
     )*};
 }
-described!(RunSpec, Step, StepRecord, StoredRun, UnknownEffect);
+described!(Recording, RunSpec, Step, StepRecord, StoredRun, UnknownEffect);
 
 macro_rules! confidential {
     ($($name:ident),*) => {$(

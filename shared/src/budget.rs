@@ -12,17 +12,18 @@ use crate::Failure;
 pub struct Money(pub u64);
 
 const MICROS: u64 = 1_000_000;
-/// Keeps every sum of money exact in Lua's doubles.
-const MAX_DOLLARS: f64 = 1e6;
 
 impl Money {
+    /// Keeps every sum of money exact in Lua's doubles.
+    pub const MAX: Self = Self(MICROS * MICROS);
+
     pub fn dollars(self) -> f64 {
         self.0 as f64 / MICROS as f64
     }
 
     /// Rounds to the nearest millionth.
     pub fn from_dollars(dollars: f64) -> Option<Self> {
-        (0.0..=MAX_DOLLARS).contains(&dollars).then(|| Self((dollars * MICROS as f64).round() as u64))
+        (0.0..=Self::MAX.dollars()).contains(&dollars).then(|| Self((dollars * MICROS as f64).round() as u64))
     }
 }
 

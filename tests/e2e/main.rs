@@ -7,10 +7,13 @@
 mod harness;
 
 mod actions;
+mod agent;
+mod agent_limits;
 mod bad_input;
 mod budgets;
 mod effect_keys;
 mod evidence;
+mod gateway;
 mod grpc;
 mod honest_flows;
 mod private_farm;

@@ -4,6 +4,7 @@
 #![allow(dead_code, unused_imports)]
 
 mod farm;
+mod model;
 mod process;
 mod site;
 mod workspace;
@@ -13,7 +14,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-pub use self::{farm::*, process::*, site::*, workspace::*};
+pub use self::{farm::*, model::*, process::*, site::*, workspace::*};
 
 /// Far beyond what anything takes. Reaching it means a hang, not a slow machine.
 pub const PATIENCE: Duration = Duration::from_secs(90);

@@ -4,15 +4,16 @@ use std::pin::Pin;
 
 use futures::{Stream, StreamExt, future::try_join_all, try_join};
 use paddock_proto::{node_service_server::NodeService, *};
-use paddock_shared::{Failure, LINK_VERSION, budget::to_proto, is_id, task, text::clip};
+use paddock_shared::{Failure, LINK_VERSION, budget::to_proto, is_id, task, telemetry, text::clip};
 use tokio::sync::mpsc;
 use tokio_stream::wrappers::ReceiverStream;
 use tonic::{Request, Response, Status, Streaming};
+use tracing::Instrument;
 
 use super::{Api, Reply};
 use crate::{
     dispatch, ledger,
-    state::{Ending, Entry},
+    state::{Ending, Entry, RunDocument},
     vault::Purpose,
 };
 
@@ -115,24 +116,59 @@ impl NodeService for Api {
     async fn end_attempt(&self, request: Request<EndAttemptRequest>) -> Reply<EndAttemptResponse> {
         let reason = request.get_ref().reason();
         let EndAttemptRequest { lease, message, failed_step, .. } = request.into_inner();
-        self.0
-            .state
-            .end_attempt(&lease.unwrap_or_default(), &Ending { reason, message, failed_step, reused_from: None })
-            .await?;
+        let lease = lease.unwrap_or_default();
+        // A failover may have lost the run's entries since it began, and a run that has not passed is likely to be retried.
+        if reason != Reason::Unspecified
+            && let Err(failure) =
+                ledger::recover(&self.0.state, &self.0.store, &self.0.state.read_leased(&lease).await?.ledger).await
+        {
+            tracing::warn!(%failure, "the ledger was not compared with the store");
+        }
+        self.0.state.end_attempt(&lease, &Ending { reason, message, failed_step, reused_from: None }).await?;
         Ok(Response::new(EndAttemptResponse {}))
     }
 
-    async fn call_model(&self, _: Request<CallModelRequest>) -> Reply<CallModelResponse> {
-        Err(Status::unimplemented(""))
+    async fn call_model(&self, request: Request<CallModelRequest>) -> Reply<CallModelResponse> {
+        let gateway = self.0.gateway.as_ref().ok_or_else(|| {
+            Failure::new(Reason::ModelNotConfigured, "this coordinator has no model; give every one the same --model")
+        })?;
+        let request = request.into_inner();
+        let span = tracing::info_span!("model call");
+        telemetry::adopt(&span, &request.traceparent);
+        Ok(Response::new(CallModelResponse { text: gateway.call(&self.0.state, request).instrument(span).await? }))
     }
 
-    async fn get_recording(&self, _: Request<GetRecordingRequest>) -> Reply<GetRecordingResponse> {
-        Err(Status::unimplemented(""))
+    async fn get_recording(&self, request: Request<GetRecordingRequest>) -> Reply<GetRecordingResponse> {
+        let GetRecordingRequest { lease, step } = request.into_inner();
+        let name = recording_name(&self.0.state.read_leased(&lease.unwrap_or_default()).await?, step)?;
+        let sealed = self.0.store.recording(&name).await?;
+        let recording = sealed.and_then(|sealed| self.0.vault.open(Purpose::Recording { name: &name }, &sealed).ok());
+        Ok(Response::new(GetRecordingResponse { recording }))
     }
 
-    async fn put_recording(&self, _: Request<PutRecordingRequest>) -> Reply<PutRecordingResponse> {
-        Err(Status::unimplemented(""))
+    async fn put_recording(&self, request: Request<PutRecordingRequest>) -> Reply<PutRecordingResponse> {
+        let PutRecordingRequest { lease, step, recording } = request.into_inner();
+        let run = self.0.state.read_leased(&lease.unwrap_or_default()).await?;
+        if !run.fork {
+            let name = recording_name(&run, step)?;
+            self.0
+                .store
+                .put_recording(
+                    &name,
+                    self.0.vault.seal(Purpose::Recording { name: &name }, &recording.unwrap_or_default()),
+                )
+                .await?;
+        }
+        Ok(Response::new(PutRecordingResponse {}))
     }
+}
+
+/// A recording serves the same sentence after the same actions, from the same first page.
+fn recording_name(run: &RunDocument, step: u32) -> Result<String, Failure> {
+    run.step_digests
+        .get((step as usize).wrapping_sub(1))
+        .cloned()
+        .ok_or_else(|| Failure::invalid("the run has no such step"))
 }
 
 impl Api {

@@ -3,7 +3,10 @@
 use std::{collections::HashMap, sync::LazyLock, time::Duration};
 
 use paddock_proto::{EffectState, Lease, Reason, Renewal, Word};
-use paddock_shared::{Failure, budget::to_proto};
+use paddock_shared::{
+    Failure,
+    budget::{Money, to_proto},
+};
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
@@ -106,6 +109,19 @@ impl State {
 
     pub async fn cancel(&self, id: &str) -> Result<(), Failure> {
         self.run(script!("cancel"), json!({"id": id, "message": "a caller cancelled the run"})).await
+    }
+
+    /// Returns the day that the amount was counted on.
+    pub async fn reserve(&self, lease: &Lease, amount: Money, daily_cap: Money, replan: bool) -> Result<u32, Failure> {
+        self.run(
+            script!("reserve"),
+            json!({"lease": lease_json(lease), "amount": amount.0, "daily_cap": daily_cap.0, "replan": replan}),
+        )
+        .await
+    }
+
+    pub async fn adjust(&self, run: &str, day: u32, change: i64) -> Result<(), Failure> {
+        self.run(script!("adjust"), json!({"run_id": run, "day": day, "change": change})).await
     }
 
     pub async fn reap(&self, leaving: Option<&str>) -> Result<(), Failure> {

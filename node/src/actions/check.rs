@@ -6,13 +6,15 @@ use percent_encoding::percent_decode_str;
 use tokio::time::Instant;
 
 use crate::{
+    agent,
     page::{ClosedRoots, Page},
     run::Turn,
 };
 
 pub async fn perform(turn: &mut Turn<'_>, condition: &Condition) -> Result<(), Failure> {
     turn.picture_before().await?;
-    wait_for(&turn.context.page, condition, turn.deadline).await?;
+    wait_for(&turn.context.page, condition, turn.patience).await?;
+    agent::judge(turn, &condition.that).await?;
     turn.is_shown = true;
     turn.record.why = format!("the page has {}", describe::condition(condition));
     Ok(())

@@ -16,7 +16,7 @@ pub async fn perform(turn: &mut Turn<'_>, extract: &ExtractAction) -> Result<(),
     let value = loop {
         let text = match &extract.from {
             Some(target) => {
-                let handle = page.find(turn.locator(target), turn.deadline).await?;
+                let handle = page.find(turn.locator(target), turn.patience).await?;
                 page.call::<String>(&handle.world, "readElement", json!([handle.reference])).await?
             }
             None => Some(page.text().await?),
@@ -33,7 +33,7 @@ pub async fn perform(turn: &mut Turn<'_>, extract: &ExtractAction) -> Result<(),
         });
         match (found, &text) {
             (Some(found), _) => break found.to_owned(),
-            _ if page.pause(looked, turn.deadline).await => {}
+            _ if page.pause(looked, turn.patience).await => {}
             (_, Some(text)) => {
                 return Err(Failure::new(
                     Reason::CheckFailed,

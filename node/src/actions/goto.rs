@@ -5,8 +5,11 @@ use crate::run::{Input, Turn};
 
 pub async fn perform(turn: &mut Turn<'_>, address: &str) -> Result<(), Failure> {
     let context = turn.context.clone();
-    let url = page_address(Some(&turn.runner.run.url), address)?;
-    turn.runner.run.rules.check_page(&url)?;
+
+    // A caller's addresses were checked at submit, so this one is the agent's.
+    let url = page_address(Some(&turn.runner.run.url), address)
+        .and_then(|url| turn.runner.run.rules.check_page(&url).map(|()| url));
+    let url = url.map_err(|refusal| Failure::new(Reason::PolicyDenied, refusal.message))?;
     if turn.orders.number > 1 {
         turn.picture_before().await?;
     }

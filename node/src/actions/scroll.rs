@@ -10,7 +10,7 @@ use crate::{
 pub async fn perform(turn: &mut Turn<'_>, scroll: &ScrollAction) -> Result<(), Failure> {
     let page = &turn.context.clone().page;
     let handle = match &scroll.to {
-        Some(target) => page.find(turn.locator(target), turn.deadline).await?,
+        Some(target) => page.find(turn.locator(target), turn.patience).await?,
         None => Handle { world: page.top_world().await?, reference: 0 },
     };
     turn.picture_before().await?;

@@ -35,7 +35,7 @@ pub async fn perform(turn: &mut Turn<'_>, select: &SelectAction) -> Result<(), F
         let (dropdown, labels) = (describe::target(from), options.labels.join("\", \""));
         match options.matching[..] {
             [index] => break (aim.handle.world, options, index),
-            [] if page.pause(looked, turn.deadline).await => {}
+            [] if page.pause(looked, turn.patience).await => {}
             [] => {
                 return Err(Failure::new(
                     Reason::TargetNotFound,
@@ -96,7 +96,7 @@ async fn choose_in_custom_list(turn: &mut Turn<'_>, from: &Target, wanted: &str)
         match found.len() {
             1 => break found.remove(0),
             0 if !is_open => page.click(opener.point).await.map(|()| is_open = true)?,
-            0 if page.pause(looked, turn.deadline).await => {}
+            0 if page.pause(looked, turn.patience).await => {}
             0 => {
                 return Err(Failure::new(
                     Reason::TargetNotFound,
@@ -111,6 +111,6 @@ async fn choose_in_custom_list(turn: &mut Turn<'_>, from: &Target, wanted: &str)
             }
         }
     };
-    let aim = page.aim(Locator { target: &as_text, pinned: Some(&chosen) }, true, turn.deadline).await?;
+    let aim = page.aim(Locator { target: &as_text, pinned: Some(&chosen) }, true, turn.patience).await?;
     page.click(aim.point).await
 }

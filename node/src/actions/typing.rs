@@ -1,4 +1,4 @@
-use paddock_proto::{Reason, TypeAction, type_action::Content};
+use paddock_proto::{Reason, TypeAction, step::Action, type_action::Content};
 use paddock_shared::{Failure, describe, sites::host_of};
 use serde::Deserialize;
 use serde_json::json;
@@ -8,6 +8,7 @@ use url::Url;
 use super::{invalid, required};
 use crate::{
     page::Handle,
+    redact::TYPED_PASSWORD,
     run::{Input, Turn},
 };
 
@@ -37,7 +38,7 @@ pub async fn perform(turn: &mut Turn<'_>, typing: &TypeAction) -> Result<(), Fai
         let looked = Instant::now();
         match page.call::<Field>(&aim.handle.world, "inspectField", json!([aim.handle.reference])).await? {
             Some(field) if !field.is_read_only => break (aim, field),
-            Some(_) if page.pause(looked, turn.deadline).await => {}
+            Some(_) if page.pause(looked, turn.patience).await => {}
             Some(_) => {
                 return Err(Failure::new(
                     Reason::TargetNotReady,
@@ -63,13 +64,26 @@ pub async fn perform(turn: &mut Turn<'_>, typing: &TypeAction) -> Result<(), Fai
                     format!("secret `{name}` may not be typed on {host}; add that host to `secrets.{name}.sites`"),
                 )
             };
-            (secret.ok_or_else(unbound)?.value.as_str(), true)
+            let secret = secret.ok_or_else(unbound)?;
+            if turn.orders.by_agent
+                && !field.is_password
+                && format!("{name} {}", secret.purpose).to_lowercase().contains("passw")
+            {
+                return Err(Failure::new(
+                    Reason::PolicyDenied,
+                    format!("secret `{name}` is a password, and goes only into a password field"),
+                ));
+            }
+            (secret.value.as_str(), true)
         }
         Some(Content::Text(_)) if field.is_password && turn.orders.by_agent => {
             return Err(Failure::new(Reason::PolicyDenied, "nothing but a named secret goes into a password field"));
         }
         Some(Content::Text(text)) if field.is_password => {
             turn.runner.link.redactor().add_typed_password(text);
+            if let Some(Action::Type(written)) = turn.record.written.as_mut().and_then(|step| step.action.as_mut()) {
+                written.content = Some(Content::Secret(TYPED_PASSWORD.to_owned()));
+            }
             (text.as_str(), true)
         }
         Some(Content::Text(text)) => {

@@ -15,7 +15,7 @@ macro_rules! lenient {
 
 lenient! {
     Attached { session_id: String, target_info: TargetInfo, waiting_for_debugger: bool }
-    TargetInfo { target_id: String, r#type: String, browser_context_id: String }
+    TargetInfo { target_id: String, r#type: String, url: String, browser_context_id: String }
     PausedRequest { request_id: String, frame_id: String, resource_type: String, request: Request }
     Request { url: String, method: String }
     Response { status: u16 }

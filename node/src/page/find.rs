@@ -68,7 +68,27 @@ impl ClosedRoots {
 impl Page {
     /// The best visible matches in all frames, in the frames' order, and some of them in words.
     pub async fn matches(&self, target: &Target) -> Result<(Vec<Handle>, Vec<String>), Failure> {
-        let mut answers = self.call_each::<Matches>("findTarget", |_| json!([to_json(target)])).await?;
+        self.matches_of(to_json(target)).await
+    }
+
+    /// The one element whose whole name matches, if there is one in time. A recording takes nothing less.
+    pub async fn find_whole(&self, target: &Target, deadline: Instant) -> Result<Option<Handle>, Failure> {
+        let (mut whole, mut closed_roots) = (to_json(target), ClosedRoots::default());
+        whole["isWhole"] = true.into();
+        loop {
+            let looked = Instant::now();
+            let handles = self.matches_of(whole.clone()).await?.0;
+            let found = handles
+                .get(target.nth.map_or(0, |nth| nth as usize - 1))
+                .filter(|_| target.nth.is_some() || handles.len() == 1);
+            if found.is_some() || !(closed_roots.search(self).await? || self.pause(looked, deadline).await) {
+                return Ok(found.cloned());
+            }
+        }
+    }
+
+    async fn matches_of(&self, target: Value) -> Result<(Vec<Handle>, Vec<String>), Failure> {
+        let mut answers = self.call_each::<Matches>("findTarget", |_| json!([target])).await?;
         if let Some(error) = answers.iter().find_map(|(_, matches)| matches.invalid.as_ref()) {
             let cause = error.rsplit("Element': ").next().unwrap_or(error);
             return Err(Failure::new(Reason::ActionInvalid, format!("`css` must be plain CSS: {cause}")));

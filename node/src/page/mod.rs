@@ -23,7 +23,7 @@ use chromiumoxide::{
 };
 use futures::future::join_all;
 use paddock_proto::Reason;
-use paddock_shared::Failure;
+use paddock_shared::{Failure, sites::SiteRules};
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use tokio::time::{Instant, timeout};
@@ -143,6 +143,16 @@ impl Page {
 
     pub fn frame_url(&self, world: &World) -> Option<Url> {
         self.tracker.state.borrow().frame(&world.frame)?.url.parse().ok()
+    }
+
+    /// Whether the frame is on a listed site. A blank frame belongs to its parent.
+    pub fn is_within(&self, world: &World, rules: &SiteRules) -> bool {
+        let state = self.tracker.state.borrow();
+        let frames = std::iter::successors(state.frame(&world.frame), |frame| state.frame(frame.parent.as_ref()?));
+        frames
+            .filter_map(|frame| Url::parse(&frame.url).ok())
+            .find(Url::has_host)
+            .is_some_and(|url| rules.check_page(&url).is_ok())
     }
 
     /// The HTTP status of the page's document.

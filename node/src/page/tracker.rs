@@ -33,6 +33,7 @@ const SCRIPTS: &str = concat!(
     include_str!("js/ready.js"),
     include_str!("js/picture.js"),
     include_str!("js/controls.js"),
+    include_str!("js/view.js"),
 );
 /// Tabs beyond these are closed before they load anything.
 const MAX_TABS: usize = 10;
@@ -83,11 +84,17 @@ impl Tracker {
                     None,
                     if was_announced { Loading::Announced(Instant::now()) } else { Loading::Done },
                 );
-                state.tabs.push(Tab { id: info.target_id, session: session.as_str().into() });
+                state.tabs.push(Tab { id: info.target_id.clone(), session: session.as_str().into() });
                 state.activity += 1;
             });
             cdp.post(&session, emulation::SetDeviceMetricsOverrideParams::new(VIEWPORT.0, VIEWPORT.1, 1.0, false));
             cdp.post(&session, emulation::SetFocusEmulationEnabledParams::new(true));
+        }
+        if info.r#type == "iframe" {
+            // Its document was committed before this session could report it.
+            self.update(|state| {
+                state.frame_mut(&info.target_id).filter(|_| !info.url.is_empty()).map(|frame| frame.url = info.url)
+            });
         }
         cdp.post(&session, runtime::EnableParams::default());
         let no_bodies = network::EnableParams {

@@ -34,7 +34,7 @@ impl Runner {
             output: Some(json::to_struct(self.output.clone())),
             gate: self.context.egress.look(|traffic| traffic.gate.memory()),
             passwords: self.link.redactor().typed_passwords().to_vec(),
-            agent: String::new(),
+            agent: self.agent_memory.clone(),
             session,
         };
         Ok((checkpoint.session.len() <= MAX_SESSION_BYTES).then_some((checkpoint, has_unsent_input)))
@@ -62,6 +62,8 @@ impl Runner {
         self.context.egress.change(|traffic| traffic.gate.remember(&checkpoint.gate)).map_err(Failure::internal)?;
         self.session = serde_json::from_str(&checkpoint.session).map_err(Failure::internal)?;
 
+        self.agent_memory.clone_from(&checkpoint.agent);
+
         let no_step = Step::default();
         let mut turn = Turn::begin(
             self,
@@ -69,6 +71,7 @@ impl Runner {
             Orders::written(open_effect.as_ref().map_or(checkpoint.next_step - 1, |effect| effect.step)),
         )?;
         turn.record.action = format!("resume before step {}", checkpoint.next_step);
+        turn.record.written = None;
         turn.record.before = turn.runner.camera.last().map(|(name, _)| name.to_owned()).unwrap_or_default();
         let result = turn.reopen(&checkpoint, open_effect).await;
         let (record, result) = turn.end(result).await;

@@ -18,6 +18,7 @@ use super::{
 };
 use crate::{
     actions::check,
+    agent,
     browser::Context,
     detect::{self, Control},
     egress::{Outcome, Traffic, Window},
@@ -95,6 +96,11 @@ impl Turn<'_> {
     pub async fn begin_input(&mut self, input: Input) -> Result<(), Failure> {
         let context = self.context.clone();
         let Context { page, egress, .. } = &*context;
+        if self.orders.by_agent
+            && input.handle.as_ref().is_some_and(|handle| !page.is_within(&handle.world, &self.runner.run.rules))
+        {
+            return Err(Failure::new(Reason::PolicyDenied, "the agent acts only in frames within `sites`"));
+        }
         let continues = self.runner.commit.is_some();
         let kind = match &self.runner.commit {
             Some(commit) => commit.kind,
@@ -137,6 +143,10 @@ impl Turn<'_> {
         let (kind, is_declared) = self.kind_of(input);
         let (number, commits) = (self.orders.number, is_committing(kind));
         self.runner.settle_late_entry(self.deadline, number).await?;
+        if commits && self.orders.may_not_commit {
+            self.would_commit = true;
+            return Err(Failure::new(Reason::PolicyDenied, "a committing action goes alone"));
+        }
         if commits && self.runner.run.spec.dry_run {
             return Err(dry_run_ends(&format!("step {number} ({})", kind.word())));
         }
@@ -153,6 +163,9 @@ impl Turn<'_> {
             Some(condition) => check::is_news(&self.context.page, condition).await?,
             None => false,
         };
+        if condition_of(last).is_some_and(|condition| !condition.that.is_empty()) {
+            self.runner.baseline.view = Some(agent::look(self.runner).await?);
+        }
         self.runner.baseline.expect_is_news = expect_is_news;
         let verifiable = self.runner.baseline.verify.is_some();
         let checkpoint =
@@ -240,6 +253,7 @@ impl Turn<'_> {
             () = hopeless => Err(Failure::new(Reason::CheckFailed, "the write failed, and `expect` did not hold")),
         };
         self.check_egress().and(shown)?;
+        agent::judge(self, &expect.that).await?;
         self.is_shown = true;
         Ok(())
     }

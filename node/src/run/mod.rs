@@ -26,8 +26,13 @@ use tokio::time::{Instant, timeout};
 use tokio_util::sync::CancellationToken;
 use tracing::Instrument;
 
-pub use self::{entries::Entries, input::Input, turn::Turn};
-use self::{interrupts::Interrupts, runner::Runner};
+use self::interrupts::Interrupts;
+pub use self::{
+    entries::Entries,
+    input::Input,
+    runner::Runner,
+    turn::{AGENT_PATIENCE, Orders, Turn},
+};
 use crate::{
     browser::Browsers,
     lease::{Held, Leases},

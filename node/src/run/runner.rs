@@ -2,7 +2,9 @@
 
 use std::sync::Arc;
 
-use paddock_proto::{Checkpoint, Effect, EffectKind, Reason, StepRecord, StoreStepsRequest, Verify, json};
+use paddock_proto::{
+    Checkpoint, Effect, EffectKind, Reason, StepRecord, StoreStepsRequest, Verify, json, step::Action,
+};
 use paddock_shared::{Failure, spec::ValidRun};
 use serde_json::{Map, Value};
 use url::Url;
@@ -15,6 +17,7 @@ use super::{
     turn::{Orders, Turn},
 };
 use crate::{
+    agent::{self, References, View},
     browser::Context,
     link::Link,
     page::{Camera, Session},
@@ -34,6 +37,8 @@ pub struct Commit {
 pub struct Baseline {
     pub verify: Option<Verify>,
     pub expect_is_news: bool,
+    /// The page as a model sees it, for an `expect` that the checker judges.
+    pub view: Option<View>,
 }
 
 /// A committing step that passed without its effect. The run fails unless a later step puts that right or expects it.
@@ -68,6 +73,9 @@ pub struct Runner {
     /// Steps of all attempts, this one's included.
     pub steps_spent: u32,
     pub attempt: u32,
+    /// Goes into checkpoints while the agent has a step.
+    pub agent_memory: String,
+    pub references: References,
     stored_output: Map<String, Value>,
     recorder: Recorder,
 }
@@ -101,6 +109,8 @@ impl Runner {
             unmade: None,
             steps_spent,
             attempt,
+            agent_memory: String::new(),
+            references: References::default(),
         }
     }
 
@@ -128,12 +138,16 @@ impl Runner {
         let run = self.run.clone();
         for (number, step) in (1..).zip(&run.steps).skip(first as usize - 1) {
             let taken = async {
+                if let Some(Action::Do(goal)) = &step.action {
+                    return agent::pursue(self, number, step, goal).await;
+                }
                 let (record, result) = Turn::begin(self, step, Orders::written(number))?.take().await;
                 self.record(record).await.and(result)
             };
             taken.await.map_err(|failure| Stop { failure, step: number })?;
         }
-        Ok(())
+        let last = run.steps.len() as u32;
+        agent::complete_output(self, last).await.map_err(|failure| Stop { failure, step: last })
     }
 
     pub async fn record(&mut self, record: StepRecord) -> Result<(), Failure> {

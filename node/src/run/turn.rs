@@ -8,7 +8,7 @@ use std::{
 use paddock_proto::{EffectKind, Element, Reason, RunStatus, Step, StepRecord, Target};
 use paddock_shared::{Failure, budget::to_proto, describe, failure::status_of};
 use tokio::time::{Instant, timeout};
-use tracing::Instrument;
+use tracing::{Instrument, Span};
 
 use super::{input::Sent, interrupts::is_final, runner::Runner};
 use crate::{
@@ -20,12 +20,16 @@ use crate::{
 /// For the picture of a step that has failed, whose page may never answer.
 const LAST_PICTURE_TIME: Duration = Duration::from_millis(400);
 
+pub const AGENT_PATIENCE: Duration = Duration::from_secs(3);
+
 /// Where a step comes from.
 #[derive(Default)]
 pub struct Orders {
     /// The step of the spec.
     pub number: u32,
     pub by_agent: bool,
+    /// If it turns out to commit, it stops before its claim and sets [`Turn::would_commit`].
+    pub may_not_commit: bool,
     /// Elements that the step's targets are already known to be.
     pub pins: Vec<(Target, Handle)>,
 }
@@ -44,6 +48,10 @@ pub struct Turn<'a> {
     pub record: StepRecord,
     pub started: Instant,
     pub deadline: Instant,
+    /// The end of any wait for a target. The agent is told sooner, since it can choose another.
+    pub patience: Instant,
+    pub would_commit: bool,
+    span: Span,
     /// Nothing until the input is about to be sent.
     pub sent: Option<Sent>,
     /// The step's `expect`, or its `check`, has held.
@@ -67,18 +75,25 @@ impl<'a> Turn<'a> {
             step: orders.number,
             attempt: runner.attempt,
             action: describe::step(step),
+            written: Some(step.clone()),
             start_time: Some(SystemTime::now().into()),
             ..StepRecord::default()
         };
         let (context, deadline) = (runner.context.clone(), runner.interrupts.step_deadline());
+        let (started, seconds_left) = (Instant::now(), (runner.interrupts.deadline - Instant::now()).as_secs_f64());
+        let span = tracing::info_span!("step", step = orders.number, steps_spent = record.number, seconds_left);
+        let patience = if orders.by_agent { deadline.min(started + AGENT_PATIENCE) } else { deadline };
         Ok(Self {
             runner,
             context,
             step,
             orders,
             record,
-            started: Instant::now(),
+            started,
             deadline,
+            patience,
+            would_commit: false,
+            span,
             sent: None,
             is_shown: false,
             is_password: false,
@@ -86,20 +101,25 @@ impl<'a> Turn<'a> {
     }
 
     pub async fn take(mut self) -> (StepRecord, Result<(), Failure>) {
-        let left = self.runner.interrupts.deadline.saturating_duration_since(self.started);
-        let span = tracing::info_span!(
-            "step",
-            step = self.orders.number,
-            steps_spent = self.record.number,
-            seconds_left = left.as_secs_f64()
-        );
-        async {
-            let acted = self.runner.interrupts.clone().guard(self.deadline, self.act()).await;
-            let result = self.conclude(acted).await;
-            self.end(result).await
-        }
-        .instrument(span)
-        .await
+        let acted = self.perform().await;
+        self.finish(acted).await
+    }
+
+    /// The first half of [`Turn::take`]. Until [`Turn::finish`], its entry is open and evidence can be added.
+    pub async fn perform(&mut self) -> Result<(), Failure> {
+        let (interrupts, span) = (self.runner.interrupts.clone(), self.span.clone());
+        interrupts.guard(self.deadline, self.act()).instrument(span).await
+    }
+
+    pub async fn finish(mut self, acted: Result<(), Failure>) -> (StepRecord, Result<(), Failure>) {
+        let span = self.span.clone();
+        let result = self.conclude(acted).instrument(span).await;
+        self.end(result).await
+    }
+
+    /// For a step that has sent nothing, and is to leave no record.
+    pub fn withdraw(self) {
+        self.runner.steps_spent -= 1;
     }
 
     async fn act(&mut self) -> Result<(), Failure> {
@@ -151,6 +171,7 @@ impl<'a> Turn<'a> {
             ..self.record
         };
         if let Err(failure) = &result {
+            record.written = None;
             record.set_reason(failure.reason);
             record.why.clone_from(&failure.message);
         }
@@ -178,7 +199,7 @@ impl<'a> Turn<'a> {
     pub async fn aim(&mut self, target: &Target, must_be_enabled: bool) -> Result<Aim, Failure> {
         let context = self.context.clone();
         loop {
-            let aim = context.page.aim(self.locator(target), must_be_enabled, self.deadline).await?;
+            let aim = context.page.aim(self.locator(target), must_be_enabled, self.patience).await?;
             if self.sent.is_some()
                 || !self.picture_before().await?
                 || context.page.is_still(&aim, must_be_enabled).await?

@@ -49,6 +49,10 @@ pub fn validate_step(step: &Step, spec: &RunSpec, limits: &Limits) -> Result<(),
     if let Some(expect) = &step.expect {
         validate_condition(expect).map_err(|f| f.at("expect"))?;
     }
+    let asks_model = matches!(action, Action::Do(_))
+        || matches!(action, Action::Check(check) if given(&check.that))
+        || step.expect.as_ref().is_some_and(|expect| given(&expect.that));
+    require(asks_model || !step.vision, "`vision` goes with `do` or `that`; remove it").map_err(|f| f.at("vision"))?;
     let sends_input = !matches!(action, Action::Wait(_) | Action::Check(_) | Action::Extract(_));
     let may_wait_for_a_commit = sends_input || step.effect() == EffectKind::Continue;
     require(
@@ -69,8 +73,8 @@ pub fn validate_step(step: &Step, spec: &RunSpec, limits: &Limits) -> Result<(),
         .map_err(|f| f.at("verify"))?;
     }
     require(
-        !matches!(action, Action::Do(_)) || step.effect() != EffectKind::Continue,
-        "a `do` step cannot continue a commit; write its actions out",
+        !matches!(action, Action::Do(_)) || step.effect() == EffectKind::Unspecified,
+        "a `do` step is many actions, each with an effect of its own; remove `effect`, or write the action out",
     )
     .map_err(|f| f.at("effect"))
 }

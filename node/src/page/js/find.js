@@ -1,7 +1,7 @@
 // Finds a run file's targets in this frame.
 
 /** @typedef {{role: string, name: string, label: string, text: string, placeholder: string, testId: string,
- *   css: string, within?: Target, nth?: number}} Target */
+ *   css: string, within?: Target, nth?: number, isWhole?: boolean}} Target */
 /** @typedef {{rank: number, elements: Element[]}} Matches */
 
 const LISTED_MATCHES = 8;
@@ -59,10 +59,10 @@ function candidatesFor(target, scope) {
 function bestMatches(target) {
   let scopes = document.documentElement && innerWidth > 0 ? [/** @type {Element} */ (document.documentElement)] : [];
   if (target.within) {
-    const { elements } = bestMatches(target.within);
+    const { elements } = bestMatches({ ...target.within, isWhole: target.isWhole });
     scopes = target.within.nth ? elements.slice(target.within.nth - 1, target.within.nth) : elements;
   }
-  let rank = 1;
+  let rank = target.isWhole ? 2 : 1;
   /** @type {Set<Element>} */
   const best = new Set();
   for (const scope of scopes) {

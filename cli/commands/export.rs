@@ -1,0 +1,67 @@
+//! Prints what a run did as a run file of written steps, which needs no model.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use anyhow::{Context, ensure};
+use paddock_proto::{
+    GetRunRequest, RunSpec, RunStatus, Secret, StepRecord, secret::Source, step::Action, type_action::Content,
+};
+
+use super::runs::OneRun;
+use crate::{client::Client, run_file::to_json, terminal};
+
+pub async fn main(OneRun { id, farm }: OneRun) -> anyhow::Result<u8> {
+    let records = Client::with(&farm, async |client| {
+        let run = client
+            .call(async || client.runs().get_run(GetRunRequest { id: id.clone() }).await)
+            .await?
+            .run
+            .unwrap_or_default();
+        ensure!(run.status() == RunStatus::Passed, "only a run that has passed can be exported");
+        ensure!(run.reused_from.is_empty(), "this run took its result from run {0}; export {0}", run.reused_from);
+        ensure!(run.attempts == 1, "this run was resumed, so its records repeat steps; export one that was not");
+        Ok(client.steps(&id).await?)
+    })
+    .await?;
+    let spec = to_json(&to_spec(records)?);
+    if farm.local.json {
+        terminal::print_json(&spec);
+        return Ok(0);
+    }
+    // JSON is YAML's flow style, so each step can have a line of its own.
+    for (key, value) in spec.as_object().into_iter().flatten() {
+        match value.as_array().filter(|_| key == "steps") {
+            Some(steps) => terminal::print(
+                &steps
+                    .iter()
+                    .fold("steps:".to_owned(), |text, step| text + "\n  - " + &terminal::json_text(step, false)),
+            ),
+            None => terminal::print(&format!("{key}: {}", terminal::json_text(value, false))),
+        }
+    }
+    Ok(0)
+}
+
+fn to_spec(records: Vec<StepRecord>) -> anyhow::Result<RunSpec> {
+    let sites: BTreeSet<String> =
+        records.iter().filter_map(|record| Some(url::Url::parse(&record.url).ok()?.host_str()?.to_owned())).collect();
+    let mut steps = records.into_iter().filter_map(|record| record.written);
+    let url = steps.next().and_then(|first| if let Some(Action::Goto(url)) = first.action { Some(url) } else { None });
+    let mut spec = RunSpec {
+        url: url.context("the run did not begin at its first page")?,
+        sites: sites.into_iter().collect(),
+        steps: steps.collect(),
+        ..RunSpec::default()
+    };
+    let typed = spec
+        .steps
+        .iter()
+        .filter_map(|step| if let Some(Action::Type(typing)) = &step.action { typing.content.as_ref() } else { None });
+    let names = typed.filter_map(|content| if let Content::Secret(name) = content { Some(name) } else { None });
+    let from_environment = |name: &String| Secret {
+        source: Some(Source::Env(name.to_uppercase().replace(['-', '.'], "_"))),
+        ..Secret::default()
+    };
+    spec.secrets = names.map(|name| (name.clone(), from_environment(name))).collect::<BTreeMap<_, _>>();
+    Ok(spec)
+}

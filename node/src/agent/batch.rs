@@ -1,0 +1,318 @@
+//! Carries out the agent's actions through the same turns as written steps, and has the checker judge them.
+
+use paddock_proto::{Condition, EffectKind, Reason, RunStatus, Step, StepRecord, Target, Word, step::Action};
+use paddock_shared::{
+    Failure, describe,
+    effect::{is_committing, may_have_worked},
+    failure::{reason_code, status_of},
+    spec::validate_step,
+};
+
+use super::{
+    Agent,
+    checker::{Case, check},
+    reply::{Chosen, Verdict},
+    view::{View, look, target_for},
+};
+use crate::{
+    actions::check as conditions,
+    egress::Outcome,
+    page::Handle,
+    run::{AGENT_PATIENCE, Orders, Runner, Turn},
+};
+
+pub const MAX_BATCH: usize = 10;
+
+/// An action that is ready to be taken.
+pub struct Candidate {
+    pub step: Step,
+    pub pins: Vec<(Target, Handle)>,
+    /// Its elements, with what is around them.
+    pub words: String,
+    /// For a replayed step, what showed last time.
+    pub outcome: Option<Condition>,
+}
+
+pub struct Taken {
+    pub record: StepRecord,
+    mark: String,
+    pub failure: Option<Failure>,
+}
+
+/// Actions that have been taken, whose records wait for the checker.
+pub struct Batch {
+    pub before: View,
+    pub expectation: String,
+    pub judges_goal: bool,
+    pub taken: Vec<Taken>,
+    /// With the page that it was given on.
+    pub verdict: Option<(Verdict, View)>,
+}
+
+/// Whether the agent can be told of it and try something else.
+fn is_recoverable(failure: &Failure) -> bool {
+    use Reason::*;
+    matches!(
+        failure.reason,
+        TargetNotFound
+            | TargetAmbiguous
+            | TargetNotReady
+            | ActionInvalid
+            | CheckFailed
+            | NavigationFailed
+            | PolicyDenied
+    )
+}
+
+impl Batch {
+    pub fn new(before: View, expectation: String, judges_goal: bool) -> Self {
+        Self { before, expectation, judges_goal, taken: Vec::new(), verdict: None }
+    }
+
+    fn lines(&self) -> Vec<String> {
+        self.taken.iter().map(|taken| line_of(&taken.record)).collect()
+    }
+}
+
+fn line_of(record: &StepRecord) -> String {
+    let effect = record.effect.as_ref().map(|effect| format!(" [{}: {}]", effect.kind().word(), effect.state().word()));
+    let dialogs = record.dialogs.iter().map(|dialog| format!(" [{dialog}]")).collect::<String>();
+    let outcome = match record.reason() {
+        Reason::Unspecified
+            if matches!(record.written.as_ref().and_then(|step| step.action.as_ref()), Some(Action::Extract(_))) =>
+        {
+            format!(": {}", record.why)
+        }
+        Reason::Unspecified => String::new(),
+        reason => format!(" FAILED {}: {}", reason_code(reason), record.why),
+    };
+    format!("{}{}{dialogs}{outcome}", record.action, effect.unwrap_or_default())
+}
+
+fn has_effect(record: &StepRecord) -> bool {
+    record.effect.as_ref().is_some_and(|effect| may_have_worked(effect.kind(), effect.state()))
+}
+
+impl Agent<'_> {
+    /// The inner error is for the model to hear.
+    pub async fn prepare(&self, runner: &Runner, chosen: Chosen) -> Result<Result<Candidate, String>, Failure> {
+        let (mut pins, mut words) = (Vec::new(), String::new());
+        for name in chosen.references() {
+            let Some(handle) = runner.references.handle(name) else { return Ok(Err(format!("there is no {name}"))) };
+            let Some((target, described)) =
+                runner.interrupts.guard(runner.interrupts.step_deadline(), target_for(runner, handle)).await?
+            else {
+                return Ok(Err(format!("{name} is no longer on the page")));
+            };
+            pins.push((target, handle.clone()));
+            words += &described;
+        }
+        let step = chosen.into_step(pins.iter().map(|(target, _)| target.clone()).collect());
+        Ok(match validate_step(&step, &runner.run.spec, &runner.run.limits) {
+            Err(failure) => Err(failure.message),
+            Ok(())
+                if self.only_reads
+                    && !matches!(step.action, Some(Action::Extract(_) | Action::Scroll(_) | Action::Check(_))) =>
+            {
+                Err("only extract, scroll and check may be used here".to_owned())
+            }
+            Ok(()) => Ok(Candidate { step, pins, words, outcome: None }),
+        })
+    }
+
+    /// Says whether more may follow in this batch. A committing action is taken only as its first, and ends it.
+    pub async fn take(
+        &mut self,
+        runner: &mut Runner,
+        batch: &mut Batch,
+        candidate: &Candidate,
+    ) -> Result<bool, Failure> {
+        let mut step = Step {
+            dialog: if candidate.step.dialog == 0 { self.step.dialog } else { candidate.step.dialog },
+            ..candidate.step.clone()
+        };
+        let mut commits = is_committing(step.effect());
+        loop {
+            if commits && !batch.taken.is_empty() {
+                return Ok(false);
+            }
+            step.verify = self.step.verify.clone().filter(|_| commits);
+            match self.take_turn(runner, batch, candidate, &step, commits).await? {
+                Some(may_go_on) => return Ok(may_go_on),
+                None => commits = true,
+            }
+        }
+    }
+
+    /// Nothing if the action turned out to commit although it was not allowed to.
+    async fn take_turn(
+        &mut self,
+        runner: &mut Runner,
+        batch: &mut Batch,
+        candidate: &Candidate,
+        step: &Step,
+        may_commit: bool,
+    ) -> Result<Option<bool>, Failure> {
+        let mark = self.memory.mark(&runner.context.page.url(), &(describe::step(step) + &candidate.words));
+        let is_repeat = self.memory.spent.contains(&mark)
+            || batch.taken.iter().any(|taken| taken.mark == mark && has_effect(&taken.record));
+        // A checkpoint is made only if the action works, so it remembers the action as done.
+        self.memory.note(&format!("{} [done]", describe::step(step)), true);
+        let was_new = self.memory.spent.insert(mark.clone());
+        runner.agent_memory = serde_json::to_string(&self.memory).map_err(Failure::internal)?;
+        self.memory.unnote();
+        if was_new {
+            self.memory.spent.remove(&mark);
+        }
+
+        let orders =
+            Orders { number: self.number, by_agent: true, may_not_commit: !may_commit, pins: candidate.pins.clone() };
+        let mut turn = Turn::begin(runner, step, orders)?;
+        turn.record.replayed = candidate.outcome.is_some();
+        let mut acted = match is_repeat {
+            true => Err(Failure::new(
+                Reason::PolicyDenied,
+                "the same action with the same input may already have worked, so it is not done again",
+            )),
+            false => turn.perform().await,
+        };
+        if turn.would_commit {
+            turn.withdraw();
+            return Ok(None);
+        }
+        let commits = is_committing(turn.kind());
+        if acted.is_ok() {
+            acted = self.seek_evidence(&mut turn, batch, candidate).await;
+        }
+        let (mut record, result) = turn.finish(acted).await;
+        if let (Some(written), Some(effect)) = (&mut record.written, &record.effect) {
+            written.set_effect(if is_committing(effect.kind()) { effect.kind() } else { EffectKind::Unspecified });
+        }
+        if commits && has_effect(&record) {
+            self.memory.spent.insert(mark.clone());
+        }
+        if result.is_ok() {
+            self.memory.note_input(step);
+        }
+        let is_fatal =
+            record.status() == RunStatus::Unknown || result.as_ref().is_err_and(|failure| !is_recoverable(failure));
+        let has_moved_on =
+            record.url != batch.before.url || runner.context.egress.look(|traffic| traffic.has_new_document);
+        batch.taken.push(Taken { record, mark, failure: result.clone().err() });
+        match result {
+            Err(failure) if is_fatal => Err(failure),
+            result => Ok(Some(result.is_ok() && !commits && !has_moved_on && batch.verdict.is_none())),
+        }
+    }
+
+    /// While the action's entry is open: looks for the recorded outcome and, where the entry needs it, asks the checker.
+    async fn seek_evidence(
+        &self,
+        turn: &mut Turn<'_>,
+        batch: &mut Batch,
+        candidate: &Candidate,
+    ) -> Result<(), Failure> {
+        let (context, interrupts) = (turn.context.clone(), turn.runner.interrupts.clone());
+        let wire = context.egress.look(|traffic| traffic.wire());
+        let is_in_doubt = wire.writes.iter().any(|write| write.leaves_doubt && write.outcome.is_in_doubt());
+        let needs_evidence = is_committing(turn.kind()) || is_in_doubt;
+        if let Some(outcome) = candidate.outcome.as_ref().filter(|outcome| **outcome != Condition::default()) {
+            let until = tokio::time::Instant::now() + AGENT_PATIENCE;
+            let shown = interrupts.guard(until, conditions::wait_for(&context.page, outcome, until)).await;
+            let is_news =
+                !outcome.text.is_empty() && !batch.before.lines.iter().any(|line| line.contains(&outcome.text));
+            if !needs_evidence || (shown.is_ok() && is_news) {
+                (turn.is_shown, turn.runner.baseline.expect_is_news) = (shown.is_ok(), is_news);
+                return shown;
+            }
+        }
+        if !needs_evidence {
+            return Ok(());
+        }
+        let mut lines = batch.lines();
+        lines.push(format!("{} (committing: {})", turn.record.action, turn.kind().word()));
+        let count = lines.len();
+        let (verdict, now) = self.judge(turn.runner, batch, lines).await?;
+        let has_worked =
+            verdict.steps.get(count - 1) == Some(&true) && verdict.held_before != Some(true) && now != batch.before;
+        let failure =
+            Failure::new(Reason::CheckFailed, format!("the checker does not find it done: {}", verdict.reasoning));
+        (turn.is_shown, turn.runner.baseline.expect_is_news) = (has_worked, true);
+        batch.verdict = Some((verdict, now));
+        // With no write, it only led to the page or the dialog where the commit is made.
+        if has_worked || !wire.has(|outcome| outcome != Outcome::NotSent) { Ok(()) } else { Err(failure) }
+    }
+
+    async fn judge(
+        &self,
+        runner: &mut Runner,
+        batch: &Batch,
+        actions: Vec<String>,
+    ) -> Result<(Verdict, View), Failure> {
+        let interrupts = runner.interrupts.clone();
+        let now = interrupts.guard(interrupts.step_deadline(), look(runner)).await?;
+        let history = if batch.judges_goal { self.memory.history_from(0) } else { Vec::new() };
+        let expectation = match batch.judges_goal {
+            true if runner.output.is_empty() => "The whole goal has been reached.".to_owned(),
+            true => format!(
+                "The whole goal has been reached, and this output is true: {}",
+                serde_json::Value::from(runner.output.clone())
+            ),
+            false => batch.expectation.clone(),
+        };
+        let case = Case {
+            goal: self.goal,
+            history: &history,
+            actions,
+            expectation,
+            before: Some(&batch.before),
+            now: &now,
+            vision: self.step.vision,
+        };
+        Ok((check(runner, case).await?, now))
+    }
+
+    /// Gets the checker's verdict on each action, unless a committing action already has.
+    pub async fn check_batch(&self, runner: &mut Runner, batch: &mut Batch) -> Result<(), Failure> {
+        let has_passed = batch.taken.iter().any(|taken| taken.failure.is_none());
+        if batch.verdict.is_none() && (has_passed || batch.judges_goal) {
+            batch.verdict = Some(self.judge(runner, batch, batch.lines()).await?);
+        }
+        let Some((verdict, _)) = &batch.verdict else { return Ok(()) };
+        for (index, taken) in batch.taken.iter_mut().enumerate() {
+            taken.record.checker_reasoning.clone_from(&verdict.reasoning);
+            let is_settled = taken.record.effect.as_ref().is_some_and(|effect| is_committing(effect.kind()));
+            if taken.failure.is_none() && !is_settled && !verdict.steps.get(index).copied().unwrap_or(verdict.met) {
+                let failure = Failure::new(
+                    Reason::CheckFailed,
+                    format!("the checker finds that it did not work: {}", verdict.reasoning),
+                );
+                taken.record.set_status(status_of(failure.reason));
+                taken.record.set_reason(failure.reason);
+                (taken.record.why, taken.record.written, taken.failure) =
+                    (failure.message.clone(), None, Some(failure));
+            }
+        }
+        Ok(())
+    }
+
+    /// Stores the batch's records, and adds it to the history and to the recording.
+    pub async fn close_batch(
+        &mut self,
+        runner: &mut Runner,
+        batch: &mut Batch,
+        reasoning: &str,
+    ) -> Result<(), Failure> {
+        for Taken { record, mark, failure } in &mut batch.taken {
+            // A submit that the site answered goes again only once its input has changed.
+            if has_effect(record) && failure.is_some() {
+                self.memory.spent.insert(mark.clone());
+            }
+            self.memory.note(&line_of(record), has_effect(record));
+            self.recorded.extend(record.written.clone().map(|step| Step { verify: None, ..step }));
+            reasoning.clone_into(&mut record.actor_reasoning);
+            runner.record(record.clone()).await?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,107 @@
+//! The checker judges from the page alone. It never sees the actor's reasoning.
+
+use std::time::Duration;
+
+use bytes::Bytes;
+use paddock_proto::{ModelRole, Reason};
+use paddock_shared::Failure;
+use tokio::time::Instant;
+
+use super::{
+    reply::{Question, Verdict},
+    view::{Fence, View, look},
+};
+use crate::run::{Runner, Turn};
+
+/// A sentence that does not hold is judged again if the page changes, this many times in all.
+const MAX_JUDGEMENTS: u32 = 3;
+/// How long the page is given for each such change.
+const CHANGE_TIME: Duration = Duration::from_secs(3);
+/// Of the page as it was, where most of it has gone.
+const MAX_EARLIER_LINES: usize = 40;
+
+pub struct Case<'a> {
+    pub goal: &'a str,
+    /// What was done before these actions, where the whole goal is judged.
+    pub history: &'a [String],
+    pub actions: Vec<String>,
+    pub expectation: String,
+    pub before: Option<&'a View>,
+    pub now: &'a View,
+    pub vision: bool,
+}
+
+pub async fn picture(runner: &mut Runner) -> Result<Bytes, Failure> {
+    let interrupts = runner.interrupts.clone();
+    interrupts.guard(interrupts.step_deadline(), runner.picture()).await?;
+    Ok(runner.camera.last().map(|(_, jpeg)| jpeg.clone()).unwrap_or_default())
+}
+
+pub async fn check(runner: &mut Runner, case: Case<'_>) -> Result<Verdict, Failure> {
+    let (fence, mut parts) = (Fence::default(), Vec::new());
+    parts.extend((!case.goal.is_empty()).then(|| format!("Goal: {}", case.goal)));
+    parts.extend((!case.history.is_empty()).then(|| format!("Done earlier:\n{}", fence.around(case.history))));
+    parts.extend(
+        (!case.actions.is_empty()).then(|| {
+            fence.around((1..).zip(&case.actions).map(|(number, action)| format!("Action {number}: {action}")))
+        }),
+    );
+    parts.push(format!("Expectation: {}", case.expectation));
+    parts.push(match case.before {
+        None => "The page before is not known.".to_owned(),
+        Some(before) => match case.now.changes(before, &fence) {
+            Some(changes) => format!("How the page differs from before:\n{changes}"),
+            None => format!(
+                "The page before began:\n{}",
+                fence.around(
+                    [format!("Address: {}", before.url)].iter().chain(before.lines.iter().take(MAX_EARLIER_LINES))
+                )
+            ),
+        },
+    });
+    parts.push(format!("The page now:\n{}", case.now.whole(&fence)));
+    let mut question = Question::new(ModelRole::Checker, vec![parts.join("\n")]);
+    if case.vision {
+        question.picture = picture(runner).await?;
+    }
+    Ok(question.ask(runner).await?.0)
+}
+
+/// For a caller's `that`. There is nothing to do if it is empty.
+pub async fn judge(turn: &mut Turn<'_>, sentence: &str) -> Result<(), Failure> {
+    if sentence.trim().is_empty() {
+        return Ok(());
+    }
+    let (before, mut now) = (turn.runner.baseline.view.take(), look(turn.runner).await?);
+    for _ in 0..MAX_JUDGEMENTS {
+        let case = Case {
+            goal: "",
+            history: &[],
+            actions: Vec::new(),
+            expectation: sentence.to_owned(),
+            before: before.as_ref(),
+            now: &now,
+            vision: turn.step.vision,
+        };
+        let verdict = check(turn.runner, case).await?;
+        turn.record.checker_reasoning = verdict.reasoning;
+        if verdict.met {
+            turn.runner.baseline.expect_is_news |=
+                before.is_some_and(|before| before != now) && verdict.held_before == Some(false);
+            return Ok(());
+        }
+        let (judged, until) = (now.clone(), turn.deadline.min(Instant::now() + CHANGE_TIME));
+        let mut looked = Instant::now();
+        while now == judged && turn.context.page.pause(looked, until).await {
+            looked = Instant::now();
+            now = look(turn.runner).await?;
+        }
+        if now == judged {
+            break;
+        }
+    }
+    Err(Failure::new(
+        Reason::CheckFailed,
+        format!("the checker does not find that \"{sentence}\": {}", turn.record.checker_reasoning),
+    ))
+}
