@@ -97,8 +97,6 @@ fn block_on(log_level: &str, command: impl Future<Output = anyhow::Result<u8>>) 
     );
     let runtime = tokio::runtime::Runtime::new()?;
     let telemetry = runtime.block_on(async { telemetry::start(log_level) })?;
-    #[cfg(feature = "failpoints")]
-    let _scenario = paddock_node::FailScenario::setup();
     let code = runtime.block_on(command);
     drop(telemetry);
     runtime.shutdown_background();

@@ -3,6 +3,7 @@
 mod actions;
 mod actor;
 mod agent;
+mod boundary;
 mod browser;
 mod detect;
 mod egress;
@@ -23,9 +24,6 @@ use paddock_shared::{
 };
 use tokio::{sync::watch, task::JoinSet, time::timeout};
 use tokio_util::sync::CancellationToken;
-
-#[cfg(feature = "failpoints")]
-pub use fail::FailScenario;
 
 pub use crate::browser::BrowserOptions;
 use crate::{actor::NodeActor, browser::Browsers, egress::Network, lease::Leases, run::Services};
@@ -112,10 +110,4 @@ pub async fn try_browser(options: BrowserOptions) -> anyhow::Result<String> {
     drop(browsers);
     actor.await?;
     Ok(tried.map(|()| found)?)
-}
-
-/// A point in the claim protocol at which the chaos command can stop the node. It is nothing in a normal build.
-fn boundary(name: &str) {
-    fail::fail_point!(name);
-    let _ = name;
 }

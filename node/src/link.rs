@@ -43,6 +43,10 @@ impl Link {
         lock(&self.redactor)
     }
 
+    pub fn boundary(&self, name: &str, step: u32) -> impl Future<Output = ()> + use<> {
+        crate::boundary::reach(name, &self.lease.run_id, step)
+    }
+
     fn lease(&self) -> Option<Lease> {
         Some(self.lease.clone())
     }

@@ -21,7 +21,6 @@ use super::{
     upstream::{Body, NoReply, whole},
     write::Write,
 };
-use crate::boundary;
 
 /// This much of a body is read before the gate decides. The rest of an upload streams through.
 const MAX_INSPECTED_BYTES: usize = 2 << 20;
@@ -119,9 +118,10 @@ impl Exchange {
         };
         self.head.extensions.insert(id);
         let claimed = entry.claim(write.is_sign_in_hop).await;
+        let after_reply = entry.boundary("after-reply");
         drop(entry);
         let response = match claimed {
-            Ok(()) => self.send_own(id, body, &mut page).await,
+            Ok(()) => self.send_own(id, body, &mut page, after_reply).await,
             Err(failure) => {
                 let response = self.stop(&format!("the ledger gave no entry: {failure}"));
                 self.egress.change(|traffic| {
@@ -134,7 +134,13 @@ impl Exchange {
         stream_and_copy(response, page, copy).await;
     }
 
-    async fn send_own(&self, id: WriteId, body: Body, page: &mut oneshot::Sender<Response<Body>>) -> Response<Body> {
+    async fn send_own(
+        &self,
+        id: WriteId,
+        body: Body,
+        page: &mut oneshot::Sender<Response<Body>>,
+        after_reply: impl Future<Output = ()>,
+    ) -> Response<Body> {
         let method = self.head.method.as_str();
         self.egress.change(|traffic| {
             traffic.log(Some(id), method, &self.url, RequestFate::Failed, 0, "no reply within the step")
@@ -147,7 +153,7 @@ impl Exchange {
                 sending.await
             }
         };
-        boundary("after-reply");
+        after_reply.await;
         let outcome = match &reply {
             Ok(response) => Outcome::Status(response.status().as_u16()),
             Err(NoReply::Lost(_)) => Outcome::Lost,

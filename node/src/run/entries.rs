@@ -48,6 +48,10 @@ impl Slot {
         Self { link, intent: Intent::default(), deadline: Instant::now(), open: None }
     }
 
+    pub fn boundary(&self, name: &str) -> impl Future<Output = ()> + use<> {
+        self.link.boundary(name, self.intent.step)
+    }
+
     /// Succeeds only once the ledger holds an entry for the step.
     pub async fn claim(&mut self, is_sign_in_hop: bool) -> Result<(), Failure> {
         let open = self.open.get_or_insert_with(|| {
@@ -69,7 +73,7 @@ impl Slot {
                 verifiable,
                 checkpoint,
             };
-            crate::boundary("before-claim");
+            self.link.boundary("before-claim", step).await;
             let claiming = tracing::Instrument::instrument(
                 self.link.claim(request),
                 tracing::info_span!("claim", step, kind = kind.as_str_name()),
@@ -78,8 +82,8 @@ impl Slot {
                 Failure::new(Reason::Unavailable, "the ledger did not answer in the step's time, so nothing was sent")
             };
             timeout_at(self.deadline.max(Instant::now() + CLAIM_TIME), claiming).await.map_err(silent)??;
-            crate::boundary("after-claim");
             open.is_granted = true;
+            self.link.boundary("after-claim", step).await;
         }
         Ok(())
     }
@@ -91,6 +95,7 @@ impl Slot {
         checkpoint: Option<Checkpoint>,
     ) -> Result<Option<Effect>, Failure> {
         let Some(Open { id, intent, .. }) = self.open.clone() else { return Ok(None) };
+        self.link.boundary("before-settle", intent.step).await;
         self.link
             .settle(SettleEffectRequest {
                 lease: None,

@@ -205,7 +205,7 @@ impl Turn<'_> {
     /// What became of the input inside the page. Asked again after a second try, it is read again.
     pub async fn read_report(&mut self) -> Result<InputReport, Failure> {
         let Some(Sent { handle: Some(handle), report, .. }) = &mut self.sent else { return Ok(InputReport::default()) };
-        crate::boundary("after-input");
+        self.runner.link.boundary("after-input", self.orders.number).await;
         Ok(*report.insert(self.context.page.input_report(&handle.world).await?))
     }
 

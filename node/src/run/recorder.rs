@@ -29,7 +29,9 @@ impl Recorder {
                     batch.pictures.extend(next.pictures);
                     batch.output = next.output.or(batch.output);
                 }
-                crate::boundary("before-record");
+                for record in &batch.records {
+                    link.boundary("before-record", record.step).await;
+                }
                 link.store(batch).await?;
             }
             Ok(())
