@@ -88,6 +88,7 @@ impl Runner {
         (state, why): (EffectState, &str),
         next_step: Option<u32>,
     ) -> Result<Option<Effect>, Failure> {
+        self.link.boundary("before-settle", closing.open.intent.step).await;
         let kind = closing.open.intent.kind;
         if may_have_worked(kind, state) {
             self.unmade.take_if(|unmade| !unmade.was_turned_down || unmade.effect.kind() == kind);

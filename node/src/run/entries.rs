@@ -95,7 +95,6 @@ impl Slot {
         checkpoint: Option<Checkpoint>,
     ) -> Result<Option<Effect>, Failure> {
         let Some(Open { id, intent, .. }) = self.open.clone() else { return Ok(None) };
-        self.link.boundary("before-settle", intent.step).await;
         self.link
             .settle(SettleEffectRequest {
                 lease: None,
