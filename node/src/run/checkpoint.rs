@@ -9,6 +9,7 @@ use tokio::time::timeout;
 
 use super::{
     Turn,
+    entries::Intent,
     runner::Runner,
     turn::Orders,
     verdict::{self, Evidence},
@@ -50,9 +51,20 @@ impl Runner {
     }
 
     /// Nothing if a fresh browser would lose input, or the page does not answer.
-    pub async fn checkpoint_after(&mut self, next_step: u32) -> Option<Checkpoint> {
+    async fn checkpoint_after(&mut self, next_step: u32) -> Option<Checkpoint> {
         let (checkpoint, has_unsent_input) = self.checkpoint(next_step).await.ok()??;
         (!has_unsent_input).then_some(checkpoint)
+    }
+
+    /// For an entry that has worked. If the page does not answer, a claim with `verify` has a checkpoint that serves,
+    /// as it would have if the whole node had been lost.
+    pub async fn checkpoint_to_settle(&mut self, intent: &Intent, next_step: u32) -> Option<Checkpoint> {
+        if let Ok(Some((checkpoint, has_unsent_input))) = self.checkpoint(next_step).await {
+            return (!has_unsent_input).then_some(checkpoint);
+        }
+        let claimed =
+            intent.checkpoint.clone().filter(|claimed| intent.verifiable && claimed.next_step == next_step)?;
+        Some(Checkpoint { gate: self.context.egress.look(|traffic| traffic.gate.memory()), ..claimed })
     }
 
     /// Has a record of its own. If an entry was left open, only its step's `verify` lets the run go on.

@@ -95,7 +95,7 @@ impl Runner {
         }
         let goes_on = matches!(state, EffectState::Confirmed | EffectState::Sent) && self.unmade.is_none();
         let checkpoint = match next_step.filter(|_| goes_on) {
-            Some(next_step) => self.checkpoint_after(next_step).await,
+            Some(next_step) => self.checkpoint_to_settle(&closing.open.intent, next_step).await,
             None => None,
         };
         self.context.egress.change(|traffic| traffic.close_tally());
