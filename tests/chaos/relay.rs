@@ -50,7 +50,8 @@ async fn carry(mut node: TcpStream, server: String, mut link: watch::Receiver<Li
     let mut coordinator = TcpStream::connect(server).await?;
     node.set_nodelay(true)?;
     coordinator.set_nodelay(true)?;
-    let ((mut from_node, mut to_node), (mut from_coordinator, mut to_coordinator)) = (node.split(), coordinator.split());
+    let ((mut from_node, mut to_node), (mut from_coordinator, mut to_coordinator)) =
+        (node.split(), coordinator.split());
     let mut direction = link.clone();
     let answers = async {
         let mut bytes = [0; 8192];

@@ -59,7 +59,8 @@ impl Rig {
         let (name, slots) = (format!("node-{}", self.nodes_started), self.slots.to_string());
         let mut command = self.farm.workspace.operator(&["node", "--coordinator", &self.relay.url, "--name", &name]);
         command.args(["--slots", &slots, "--drain-time", "0s"]).env("PADDOCK_NODE_TOKEN", NODE_TOKEN);
-        let mut node = Process::start(command.env("PADDOCK_BOUNDARY_SOCKET", self.farm.workspace.path(BOUNDARY_SOCKET)));
+        let mut node =
+            Process::start(command.env("PADDOCK_BOUNDARY_SOCKET", self.farm.workspace.path(BOUNDARY_SOCKET)));
         wait_until("the node attaches", || {
             assert!(!node.has_ended(), "the node ended: {}", node.stderr());
             node.stderr().contains("attached to the coordinator")

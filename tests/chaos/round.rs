@@ -45,7 +45,12 @@ pub fn play(rig: &mut Rig, plan: &Plan) -> Vec<Played> {
     let (fault, release) = (plan.fault, CancellationToken::new());
     let mut callers = Vec::new();
     for run in &plan.runs {
-        let order = rig.stage.add(Order { hold: run.hold, loses_held_reply: fault == Fault::CutShop, release: release.clone(), ..Order::default() });
+        let order = rig.stage.add(Order {
+            hold: run.hold,
+            loses_held_reply: fault == Fault::CutShop,
+            release: release.clone(),
+            ..Order::default()
+        });
         let (server, stage) = (rig.farm.server.clone(), rig.stage.clone());
         let caller = Caller { server, stage, order, expects_flush: fault == Fault::FlushRedis };
         let _runtime = RUNTIME.enter();
@@ -60,15 +65,13 @@ pub fn play(rig: &mut Rig, plan: &Plan) -> Vec<Played> {
     fault.mend(rig, victims, time);
 
     let earliest_return = time + rig.lease_time / 4;
-    let runs = callers.into_iter().zip(orders).zip(&plan.runs).map(|(((number, caller), order), run)| {
-        Played {
-            round: plan.number,
-            fault,
-            order: number,
-            has_verify: run.has_verify,
-            hit: is_in_flight(&order).then_some(Hit { order, time, earliest_return }),
-            result: RUNTIME.block_on(caller).unwrap(),
-        }
+    let runs = callers.into_iter().zip(orders).zip(&plan.runs).map(|(((number, caller), order), run)| Played {
+        round: plan.number,
+        fault,
+        order: number,
+        has_verify: run.has_verify,
+        hit: is_in_flight(&order).then_some(Hit { order, time, earliest_return }),
+        result: RUNTIME.block_on(caller).unwrap(),
     });
     let runs = runs.collect();
     rig.retire_nodes(1);
