@@ -17,6 +17,10 @@ pub fn site_of(url: &Url) -> &str {
     url.domain().and_then(|_| psl::domain_str(host_of(url))).unwrap_or_else(|| host_of(url))
 }
 
+fn is_public_suffix(name: &str) -> bool {
+    psl::suffix(name.as_bytes()).is_some_and(|suffix| suffix.is_known() && suffix == name)
+}
+
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum SitePattern {
     Host(String),
@@ -39,13 +43,10 @@ impl SitePattern {
     /// A pattern that allows. Unlike one that blocks, it may not cover an ending that many owners share.
     pub fn allowance(text: &str) -> Result<Self, Failure> {
         match text.parse()? {
-            Self::Domain(domain)
-                if psl::suffix(domain.as_bytes()).is_some_and(|s| s.is_known() && s == domain.as_str()) =>
-            {
-                Err(Failure::invalid(format!(
-                    "many owners share *.{domain}; name one of them, as in *.example.{domain}"
-                )))
-            }
+            // Under a rule such as `*.ck`, it is the subdomains that are public suffixes.
+            Self::Domain(domain) if is_public_suffix(&domain) || is_public_suffix(&format!("any.{domain}")) => Err(
+                Failure::invalid(format!("many owners share *.{domain}; name one of them, as in *.example.{domain}")),
+            ),
             pattern => Ok(pattern),
         }
     }
@@ -159,6 +160,12 @@ mod tests {
         {
             assert!(SitePattern::allowance(text).is_err(), "{text:?}");
         }
+    }
+
+    #[test]
+    fn a_pattern_over_a_family_of_public_suffixes_allows_nothing() {
+        assert!(SitePattern::allowance("*.kawasaki.jp").is_err());
+        assert!(SitePattern::allowance("*.city.kawasaki.jp").is_ok());
     }
 
     #[test]
