@@ -91,16 +91,34 @@ fn too_large(line: usize) -> Flaw {
     }
 }
 
+/// The parser trips on what is pasted from a web page or a chat up to two lines later, and in words that hide the cause.
+fn syntax_flaw(lines: &[&str], line: usize, complaint: &str) -> Flaw {
+    let pasted = (line.saturating_sub(2).max(1)..=line).find_map(|line| {
+        let text = lines.get(line - 1)?.trim_start_matches([' ', '\t']);
+        let fix = if text.starts_with("```") {
+            "remove the ``` lines around the run"
+        } else if text.starts_with("//") || text.starts_with("/*") {
+            "start a comment with `#`"
+        } else if text.starts_with('\u{a0}') || text.contains(":\u{a0}") || text.starts_with("-\u{a0}") {
+            "replace the no-break space with a plain one"
+        } else {
+            return None;
+        };
+        Some((line, fix))
+    });
+    let usual = "indent with spaces, and put quotes around text that holds `: ` or starts with a symbol";
+    let (line, fix) = pasted.unwrap_or((line, usual));
+    Flaw { line, message: format!("this is not valid YAML or JSON: {complaint}; {fix}") }
+}
+
 /// Nothing for a file that holds no value.
 pub fn parse(source: &str) -> Result<Option<Rc<Node>>, Flaw> {
     let lines: Vec<&str> = source.lines().collect();
     let (mut open, mut anchors, mut root): (Vec<Unfinished>, HashMap<usize, Rc<Node>>, _) =
         (Vec::new(), HashMap::new(), None);
     for event in Parser::new_from_str(source) {
-        let (event, span) = event.map_err(|error| Flaw {
-            line: error.marker().line(),
-            message: format!("this is not valid YAML or JSON: {}; indent with spaces, and put quotes around text that holds `: ` or starts with a symbol", error.info()),
-        })?;
+        let (event, span) =
+            event.map_err(|error| syntax_flaw(&lines, error.marker().line(), &error.info().to_string()))?;
         let line = span.start.line();
         let (node, anchor) = match event {
             Event::SequenceStart { .. } | Event::MappingStart { .. } if open.len() >= MAX_DEPTH => {

@@ -44,6 +44,9 @@ fn a_bad_file_exits_2_with_its_line_and_the_fix_before_any_page_opens() {
         (&b""[..], "empty"),
         (b"# nothing\n", "empty"),
         (b"url: caf\xe9", "UTF-8"),
+        (b"```yaml\nurl: https://a.test/\n```\n", "remove the ```"),
+        (b"// note\n{\n\"url\": \"https://a.test/\"}", "start a comment with `#`"),
+        ("url:\u{a0}https://a.test/\nsites: a.test\n".as_bytes(), "no-break space"),
         (bomb.as_bytes(), "simplify"),
         (&[b'['; 9999], "line 1"),
     ] {
