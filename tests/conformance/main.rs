@@ -1,1 +1,25 @@
+//! Paddock against what other people made: public test data, a real shop and a stock gRPC client.
 
+#![allow(clippy::unwrap_used)]
+
+mod addresses;
+mod grpcurl;
+#[path = "../harness/mod.rs"]
+mod harness;
+mod public_suffixes;
+mod real_shop;
+
+use std::path::PathBuf;
+
+/// A file that is kept outside the repository, in the folder that `variable` names.
+fn outside_file(variable: &str, name: &str) -> PathBuf {
+    let fix = "run `make conformance DATA=path/to/data SHOP=path/to/real-shop`";
+    let folder = std::env::var_os(variable).unwrap_or_else(|| panic!("{variable} is not set; {fix}"));
+    let path = PathBuf::from(folder).join(name);
+    assert!(path.is_file(), "{} is missing; {fix}", path.display());
+    path
+}
+
+fn public_data(name: &str) -> String {
+    std::fs::read_to_string(outside_file("PADDOCK_TEST_DATA", name)).unwrap()
+}
