@@ -1,0 +1,126 @@
+#!/usr/bin/env bash
+# Installs what is missing on Debian, and on other systems says what to install.
+#   setup.sh               what it takes to build, run and test Paddock
+#   setup.sh lint          also the linters
+#   setup.sh conformance   also what the real shop needs, and grpcurl
+#   setup.sh bench         also what the benchmarks' peers run on
+# Tools that Debian lacks go into target/tools and node_modules.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+
+tools=$PWD/target/tools
+PATH=$tools/buf/bin:$tools/grpcurl/bin:$PATH
+packages=()
+wanted=()
+
+fail() {
+  printf '%s\n' "$@" >&2
+  exit 1
+}
+
+has() { command -v "$1" >/dev/null; }
+
+is_debian() { grep -qsx 'ID=debian' /etc/os-release; }
+
+# need PACKAGE DESCRIPTION CHECK...: notes a Debian package as missing unless the check succeeds.
+need() {
+  if ! "${@:3}" >/dev/null 2>&1; then
+    packages+=("$1")
+    wanted+=("$2")
+  fi
+}
+
+# Debian's package is the one that the tests are run with. Elsewhere any Chromium will do.
+has_browser() {
+  has chromium-headless-shell || has chrome-headless-shell || {
+    ! is_debian && { has chromium || has google-chrome || has google-chrome-stable || [[ -d "/Applications/Google Chrome.app" ]]; }
+  }
+}
+
+# Only Debian is asked: other systems have fonts and certificates of their own.
+has_package() { ! is_debian || [[ $(dpkg-query -W -f '${db:Status-Status}' "$1") == installed ]]; }
+
+can_compile_c() { echo '#include <stdio.h>' | cc -E -; }
+
+install_packages() {
+  [[ ${#packages[@]} -gt 0 ]] || return 0
+  is_debian || fail "Install these with your system's package manager, then try again:" "${wanted[@]/#/  - }"
+  local apt=(env DEBIAN_FRONTEND=noninteractive apt-get -qq -o DPkg::Lock::Timeout=120)
+  if [[ $EUID -ne 0 ]]; then
+    has sudo || fail "There is no sudo. As root, run: apt-get update && apt-get install ${packages[*]}"
+    apt=(sudo "${apt[@]}")
+  fi
+  echo "Installing ${packages[*]}" >&2
+  # One unreachable source fails the update, although the others may hold all that is needed.
+  "${apt[@]}" update || true
+  "${apt[@]}" install -y --no-install-recommends "${packages[@]}"
+}
+
+# from_conda_forge PROGRAM VERSION
+from_conda_forge() {
+  has "$1" && return
+  has micromamba || fail "$1 is missing, and Debian has no package of it. Put $1 on PATH, or install micromamba," \
+    "which fetches it from conda-forge: see \"Micromamba Installation\" in Mamba's manual, or \`brew install micromamba\`."
+  echo "Installing $1 into target/tools" >&2
+  rm -rf "${tools:?}/$1"
+  micromamba create -q -y -p "$tools/$1" -c conda-forge "$1=$2"
+}
+
+need_node() {
+  need nodejs "Node.js" has node
+  need npm "npm" has npm
+}
+
+need_for_lint() {
+  need_node
+  need lua-check "luacheck" has luacheck
+  need shellcheck "ShellCheck" has shellcheck
+  need git "git" has git
+  need_python
+}
+
+need_python() { need python3-venv "Python 3 with venv" python3 -c 'import ensurepip'; }
+
+install_linters() {
+  cargo fmt --version >/dev/null 2>&1 || rustup component add rustfmt
+  cargo clippy --version >/dev/null 2>&1 || rustup component add clippy
+  from_conda_forge buf 1.66
+  # The benchmarks' packages hold the types that their scripts are checked against.
+  for folder in . bench; do
+    if [[ $folder/package-lock.json -nt $folder/node_modules/.package-lock.json ]]; then
+      (cd "$folder" && npm ci --no-audit --no-fund --ignore-scripts)
+    fi
+  done
+  if [[ ! -x $tools/ruff/bin/ruff ]]; then
+    python3 -m venv "$tools/ruff"
+    "$tools/ruff/bin/pip" install -q --disable-pip-version-check ruff==0.17.8
+  fi
+}
+
+has cargo || fail "Rust is missing. Install it with rustup, then try again."
+need build-essential "a C compiler" can_compile_c
+need make "make" has make
+need chromium-headless-shell "Chromium or Google Chrome" has_browser
+need redis-server "redis-server 7 or later" has redis-server
+need fonts-liberation "fonts" has_package fonts-liberation
+need ca-certificates "root certificates" has_package ca-certificates
+
+case ${1:-} in
+  "") install_packages ;;
+  lint)
+    need_for_lint
+    install_packages
+    install_linters
+    ;;
+  conformance)
+    need_python
+    install_packages
+    from_conda_forge grpcurl 1.9
+    ;;
+  bench)
+    need_node
+    need_python
+    install_packages
+    ;;
+  *) fail "usage: $0 [lint|conformance|bench]" ;;
+esac
