@@ -1,0 +1,96 @@
+// The ten-step checkout, in Paddock and in Playwright: the time of one run, and runs a second when saturated.
+
+import { readFileSync } from "node:fs";
+import { availableParallelism } from "node:os";
+import * as paddock from "../drivers/paddock.mjs";
+import * as playwright from "../drivers/playwright.mjs";
+import { inTurn, intervals, median, milliseconds, number, printTable, ratio, withMargins } from "../figures.mjs";
+import { counts, roundCount, runCount } from "../settings.mjs";
+import { openShop } from "../sites.mjs";
+
+/**
+ * @typedef {object} Driver
+ * @property {string} name
+ * @property {(runs: number, concurrency: number) => Promise<{at: number}[]>} run Says when each run ended.
+ */
+
+/**
+ * @param {string} shop
+ * @returns {Driver[]}
+ */
+function driversFor(shop) {
+  const example = readFileSync(new URL("../../examples/checkout.yaml", import.meta.url), "utf8");
+  const file = paddock.runFile(example.replace(/^url: .*/m, `url: ${shop}/login`));
+  return [
+    { name: "Paddock", run: (runs, concurrency) => paddock.run(Array(runs).fill(file), { concurrency }) },
+    {
+      name: `Playwright ${playwright.VERSION}, pictures before and after`,
+      run: (runs, concurrency) => playwright.run(shop, { runs, concurrency, picturesBefore: true }),
+    },
+    {
+      name: `Playwright ${playwright.VERSION}, one picture a step`,
+      run: (runs, concurrency) => playwright.run(shop, { runs, concurrency, picturesBefore: false }),
+    },
+  ];
+}
+
+/**
+ * Times whole waves of runs, after a first wave and before a last one, so that every slot is busy throughout.
+ * @param {Driver["run"]} run
+ * @param {number} concurrency
+ * @param {number} atLeast How many runs to time.
+ */
+async function runsPerSecond(run, concurrency, atLeast) {
+  const timed = Math.ceil(atLeast / concurrency) * concurrency;
+  const ends = await run(concurrency + timed + Math.max(concurrency, 2), concurrency);
+  return (1000 * timed) / (ends[concurrency - 1 + timed].at - ends[concurrency - 1].at);
+}
+
+export async function measure() {
+  const [rounds, timed, cores] = [roundCount(2), runCount(6), availableParallelism()];
+  const concurrencies = counts("BENCH_CONCURRENCIES", [cores, 2 * cores, 3 * cores]);
+  const shop = await openShop();
+  const drivers = driversFor(shop.url).map(({ name, run }) => ({
+    name,
+    /** @type {Driver["run"]} */
+    run: (runs, concurrency) => shop.expectOrders(runs, () => run(runs, concurrency)),
+    times: /** @type {number[]} */ ([]),
+    rates: concurrencies.map(() => /** @type {number[]} */ ([])),
+  }));
+  for (let round = 0; round < rounds; round++) {
+    console.error(`checkout: round ${round + 1} of ${rounds}`);
+    for (const { run, times } of inTurn(drivers, round)) times.push(...intervals(await run(withMargins(timed), 1)));
+    for (const [index, concurrency] of concurrencies.entries()) {
+      for (const { run, rates } of inTurn(drivers, round + index)) {
+        rates[index].push(await runsPerSecond(run, concurrency, timed * cores));
+      }
+    }
+  }
+  await shop.close();
+
+  const best = (/** @type {number[][]} */ rates) => Math.max(...rates.map(median));
+  const [ours] = drivers;
+  printTable(
+    "A ten-step checkout",
+    [
+      "Driver",
+      "One run",
+      "÷ Paddock's",
+      "Runs a second, at best",
+      "Paddock's ÷ this",
+      `At ${concurrencies.join(", ")} at a time`,
+    ],
+    drivers.map(({ name, times, rates }) => [
+      name,
+      milliseconds(times),
+      ratio(median(times) / median(ours.times)),
+      number(best(rates), 2),
+      ratio(best(ours.rates) / best(rates)),
+      rates.map((rate) => number(median(rate), 2)).join(", "),
+    ]),
+    `One run: the median (and quartiles) of ${ours.times.length} intervals between the ends of runs made one at a ` +
+      `time. Runs a second: the median of ${rounds} rounds with every slot busy. The browser's start is in neither. ` +
+      "The shop received exactly one order from every run. " +
+      `Pictures that Playwright had to ask for again: ${playwright.retakenPictures}.`,
+  );
+}
