@@ -1,8 +1,8 @@
 //! The model gateway. Every try reserves its worst case in Redis, calls, and then settles to what it cost. Prompts
 //! and replies pass through memory only: none is logged, traced or stored.
 
-mod options;
-mod wire;
+pub mod options;
+pub mod wire;
 
 use std::time::{Duration, SystemTime};
 

@@ -7,4 +7,5 @@ mod on_redis;
 mod redis_server;
 mod scripts;
 mod shared;
+mod spend;
 mod world;

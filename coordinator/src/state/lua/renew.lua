@@ -11,7 +11,8 @@ for _, lease in ipairs(args.leases) do
     local ends = math.min(now + args.lease_ms, run.started_ms + run.time_ms - run.used_ms + GRACE_MS)
     redis.call("ZADD", key("due", run.pool), ends, run.id)
     if ends > now then
-      renewals[string.format("%s:%d", run.id, run.token)] = { remaining_ms = ends - now, cancelled = run.cancelled ~= nil }
+      local name = string.format("%s:%d", run.id, run.token)
+      renewals[name] = { remaining_ms = ends - now, cancelled = run.cancelled ~= nil }
     end
   end
 end

@@ -13,7 +13,7 @@ const LISTED_OPTIONS = 25;
 
 /** Quoting keeps a page from forging lines of its own. @param {string} text @returns {string} */
 function quote(text) {
-  return JSON.stringify(text.length > LONGEST_LINE ? `${text.slice(0, LONGEST_LINE)}…` : text);
+  return JSON.stringify((text.length > LONGEST_LINE ? `${text.slice(0, LONGEST_LINE)}…` : text).toWellFormed());
 }
 
 /** @param {Element} element @param {string} role @returns {string} */
