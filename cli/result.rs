@@ -47,7 +47,7 @@ pub fn effect_json(effect: &Effect) -> Value {
 }
 
 pub fn step_json(record: &StepRecord) -> Value {
-    let mut step = to_json(&StepRecord { written: None, ..record.clone() });
+    let mut step = to_json(&StepRecord { written: None, settings: None, ..record.clone() });
     (step["before"], step["after"]) = (or_null(&record.before), or_null(&record.after));
     step
 }

@@ -1,4 +1,4 @@
-//! Ctrl-C and SIGTERM. The first asks for an orderly stop, and the second ends the process at once.
+//! Ctrl-C, SIGTERM and SIGHUP. The first asks for an orderly stop, and the second ends the process at once.
 
 use paddock_shared::task::{self, Task};
 use tokio::signal::unix::{SignalKind, signal};
@@ -6,15 +6,24 @@ use tokio_util::sync::CancellationToken;
 
 pub fn listen() -> std::io::Result<(CancellationToken, Task)> {
     let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+    let mut hang_up = signal(SignalKind::hangup())?;
     let stop = CancellationToken::new();
     let asked = stop.clone();
     let listening = task::spawn(async move {
         loop {
             tokio::select! {
-                _ = interrupt.recv() => {}
-                _ = terminate.recv() => {}
+                            _ = interrupt.recv() => {}
+                            _ = terminate.recv() => {}
+            // A closing terminal may send two, and nobody is there to be impatient.
+            _ = hang_up.recv() => {
+            asked.cancel();
+            continue;
             }
+                        }
             if asked.is_cancelled() {
+                crate::terminal::print_error(
+                    "left before the runs had stopped; see `paddock list` before you retry one",
+                );
                 std::process::exit(130);
             }
             asked.cancel();

@@ -114,9 +114,8 @@ pub fn summary(name: &str, run: &Run, steps: &[StepRecord]) -> String {
     for effect in &run.effects {
         add("effect", &format!("step {}: {}, {}", effect.step, effect.kind().word(), effect.state().word()));
     }
-    if run.status() != RunStatus::Passed && !run.safe_to_retry && (run.end_time.is_some() || run.create_time.is_none())
-    {
-        add("careful", "not safe to retry: a step may already have worked");
+    if !run.safe_to_retry && (run.end_time.is_some() || run.create_time.is_none()) {
+        add("retry", "not safe to retry: a step may be carried out twice");
     }
     add(
         "picture",

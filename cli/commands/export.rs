@@ -1,10 +1,8 @@
 //! Prints what a run did as a run file of written steps, which needs no model.
 
-use std::collections::{BTreeMap, BTreeSet};
-
 use anyhow::{Context, ensure};
 use paddock_proto::{
-    GetRunRequest, RunSpec, RunStatus, Secret, StepRecord, secret::Source, step::Action, type_action::Content,
+    GetRunRequest, RunSpec, RunStatus, StepRecord, secret::Source, step::Action, type_action::Content,
 };
 
 use super::runs::OneRun;
@@ -42,26 +40,22 @@ pub async fn main(OneRun { id, farm }: OneRun) -> anyhow::Result<u8> {
     Ok(0)
 }
 
-fn to_spec(records: Vec<StepRecord>) -> anyhow::Result<RunSpec> {
-    let sites: BTreeSet<String> =
-        records.iter().filter_map(|record| Some(url::Url::parse(&record.url).ok()?.host_str()?.to_owned())).collect();
-    let mut steps = records.into_iter().filter_map(|record| record.written);
-    let url = steps.next().and_then(|first| if let Some(Action::Goto(url)) = first.action { Some(url) } else { None });
-    let mut spec = RunSpec {
-        url: url.context("the run did not begin at its first page")?,
-        sites: sites.into_iter().collect(),
-        steps: steps.collect(),
-        ..RunSpec::default()
-    };
+fn to_spec(mut records: Vec<StepRecord>) -> anyhow::Result<RunSpec> {
+    let settings = records
+        .first_mut()
+        .and_then(|first| first.settings.take())
+        .context("the run did not begin at its first page")?;
+    let mut spec =
+        RunSpec { steps: records.into_iter().skip(1).filter_map(|record| record.written).collect(), ..settings };
+    ensure!(!spec.steps.is_empty(), "the run took no action after its first page, so there are no steps to write");
     let typed = spec
         .steps
         .iter()
         .filter_map(|step| if let Some(Action::Type(typing)) = &step.action { typing.content.as_ref() } else { None });
-    let names = typed.filter_map(|content| if let Content::Secret(name) = content { Some(name) } else { None });
-    let from_environment = |name: &String| Secret {
-        source: Some(Source::Env(name.to_uppercase().replace(['-', '.'], "_"))),
-        ..Secret::default()
-    };
-    spec.secrets = names.map(|name| (name.clone(), from_environment(name))).collect::<BTreeMap<_, _>>();
+    for name in typed.filter_map(|content| if let Content::Secret(name) = content { Some(name) } else { None }) {
+        spec.secrets.entry(name.clone()).or_default().source =
+            Some(Source::Env(name.to_uppercase().replace(['-', '.'], "_")));
+    }
+    spec.secrets.retain(|_, secret| secret.source.is_some());
     Ok(spec)
 }

@@ -39,27 +39,40 @@ pub async fn main(arguments: Arguments) -> anyhow::Result<u8> {
     let Arguments { files: paths, concurrency, request_id, farm, operator } = arguments;
     anyhow::ensure!(request_id.is_none() || paths.len() == 1, "--request-id names one run; give one file");
     let ceilings = if farm.server.is_some() { Limits::NO_CEILING } else { operator.policy.ceilings };
-    let mut files = Vec::new();
-    for path in &paths {
-        // What policy refuses is a result like any other. Bad input stops every run before any begins.
-        let file = RunFile::read(path).and_then(|file| match file.validate(&ceilings) {
-            Err(failure) if failure.reason == Reason::InvalidArgument => Err(failure),
-            _ => Ok(file),
-        });
-        match file {
-            Ok(file) => files.push(file),
-            Err(failure) => {
-                terminal::print_error(&failure.message);
-                if farm.local.json {
-                    terminal::print_json(&run_json(&without_farm("", failure), Some(&[])));
-                }
+    // What policy refuses is a result like any other. Bad input stops every run before any begins.
+    let read = |path: &PathBuf| {
+        let file = RunFile::read(path)?;
+        file.validate(&ceilings).err().filter(|failure| failure.reason == Reason::InvalidArgument).map_or(Ok(file), Err)
+    };
+    let files: Vec<Result<RunFile, Failure>> = paths.iter().map(read).collect();
+    let flaws: Vec<Option<Failure>> = files.iter().map(|file| file.as_ref().err().cloned()).collect();
+    let common = match files.into_iter().collect::<Result<Vec<_>, _>>() {
+        Ok(files) => match run_all(&files, concurrency, request_id, &farm, &operator).await {
+            Ok(code) => return Ok(code),
+            Err(error) => {
+                terminal::print_error(&format!("{error:#}"));
+                format!("{error:#}")
             }
+        },
+        Err(_) => "no run was started, because another file is not valid".to_owned(),
+    };
+    for (path, flaw) in paths.iter().zip(flaws) {
+        flaw.iter().for_each(|flaw| terminal::print_error(&flaw.message));
+        if farm.local.json {
+            print_result(
+                &path.display().to_string(),
+                &without_farm("", flaw.unwrap_or_else(|| Failure::invalid(&common))),
+                &[],
+            );
         }
     }
-    if files.len() < paths.len() {
-        return Ok(EXIT_REFUSED);
-    }
-    run_all(&files, concurrency, request_id, &farm, &operator).await
+    Ok(EXIT_REFUSED)
+}
+
+fn print_result(file: &str, run: &Run, steps: &[StepRecord]) {
+    let mut result = run_json(run, Some(steps));
+    result["file"] = file.into();
+    terminal::print_json(&result);
 }
 
 pub async fn run_all(
@@ -104,15 +117,15 @@ impl Batch<'_> {
                 run.safe_to_retry &= !run.id.is_empty() || first_id.is_empty();
             }
         }
+        // A run that was never taken has not seen its key's ledger.
+        run.safe_to_retry &= !run.id.is_empty() || file.spec.effect_key.is_empty();
         for step in &mut steps {
             if let Err(error) = self.client.localise(&run.id, step).await {
                 self.progress.note(&terminal::inert(&format!("a picture was not fetched: {error}")));
             }
         }
         if self.is_json {
-            let mut result = run_json(&run, Some(&steps));
-            result["file"] = file.name.as_str().into();
-            self.progress.above(|| terminal::print_json(&result));
+            self.progress.above(|| print_result(&file.name, &run, &steps));
             if run.status() != RunStatus::Passed {
                 self.progress.note(&terminal::summary(&file.name, &run, &steps));
             }

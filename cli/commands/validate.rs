@@ -1,7 +1,7 @@
 use std::path::PathBuf;
 
 use paddock_proto::{RunSpec, secret::Source, step::Action, type_action::Content};
-use paddock_shared::{budget::Limits, describe};
+use paddock_shared::{budget::Limits, describe, text::names_a_password};
 
 use crate::{
     run_file::{RunFile, to_json},
@@ -9,9 +9,6 @@ use crate::{
 };
 
 const HIDDEN: &str = "<hidden>";
-/// Only the page can say that a field is for a password. Without one, its name has to do.
-const PASSWORD_WORDS: [&str; 9] =
-    ["passw", "passphrase", "passcode", "pwd", "kennwort", "mot de passe", "contraseña", "senha", "パスワード"];
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -32,14 +29,16 @@ pub fn main(arguments: &Arguments) -> anyhow::Result<u8> {
 }
 
 fn hide_secrets(spec: &mut RunSpec) {
-    for secret in spec.secrets.values_mut() {
-        secret.source = Some(Source::Value(HIDDEN.to_owned()));
-    }
+    let sources =
+        spec.secrets.values_mut().filter_map(|secret| secret.source.replace(Source::Value(HIDDEN.to_owned())));
+    let values: Vec<String> =
+        sources.filter_map(|source| if let Source::Value(value) = source { Some(value) } else { None }).collect();
     for step in &mut spec.steps {
-        let field = describe::step(step).to_lowercase();
+        // Only the page can say that a field is for a password. Without one, its name has to do.
+        let is_password = names_a_password(&describe::step(step));
         if let Some(Action::Type(typing)) = &mut step.action
             && let Some(Content::Text(text)) = &mut typing.content
-            && PASSWORD_WORDS.iter().any(|word| field.contains(word))
+            && (is_password || values.iter().any(|value| text.contains(value)))
         {
             HIDDEN.clone_into(text);
         }

@@ -6,7 +6,10 @@
 use std::{
     fs::{self, File},
     io::{BufRead, BufReader, Write},
-    os::unix::{net::UnixStream, process::CommandExt},
+    os::unix::{
+        net::UnixStream,
+        process::{CommandExt, ExitStatusExt},
+    },
     path::{Path, PathBuf},
     process::{Command, Stdio},
     sync::mpsc,
@@ -21,6 +24,7 @@ const LOG: &str = "redis.log";
 /// Long enough to load a large ledger from a slow disk.
 const START_TIME: Duration = Duration::from_secs(60);
 const STOP_TIME: Duration = Duration::from_secs(2);
+const RESTART_PAUSE: Duration = Duration::from_millis(100);
 
 pub fn executable() -> anyhow::Result<PathBuf> {
     ["redis-server", "valkey-server"].into_iter().find_map(|name| which::which(name).ok()).context(
@@ -67,7 +71,7 @@ impl Share {
 
         let starting = lock_file(&share.folder, "start")?;
         starting.lock()?;
-        let has_keeper = lock_file(&share.folder, "keeper")?.try_lock().is_err();
+        let has_keeper = lock_file(&share.folder, "keeper")?.try_lock_shared().is_err();
         let mut keeper = None;
         if !has_keeper {
             let mut command = Command::new(std::env::current_exe()?);
@@ -108,7 +112,7 @@ impl Share {
         drop(self.users);
         if was_last && let Ok(keeper) = lock_file(&self.folder, "keeper") {
             let (done, gone) = mpsc::sync_channel(1);
-            thread::spawn(move || done.send(keeper.lock().is_ok()));
+            thread::spawn(move || done.send(keeper.lock_shared().is_ok()));
             let _ = gone.recv_timeout(STOP_TIME);
         }
     }
@@ -119,11 +123,8 @@ pub fn keep(server: &Path) -> anyhow::Result<()> {
     let here = Path::new(".");
     let keeper = lock_file(here, "keeper")?;
     keeper.lock()?;
-    let mut redis = Command::new(std::env::current_exe()?)
-        .arg("exec-redis")
-        .arg(server)
-        .arg(std::process::id().to_string())
-        .spawn()?;
+    let mut redis = Command::new(std::env::current_exe()?);
+    redis.arg("exec-redis").arg(server).arg(std::process::id().to_string());
     let users = lock_file(here, "users")?;
     let stopping = thread::spawn(move || {
         if users.lock().is_ok() && ask(Path::new(SOCKET), "SHUTDOWN NOSAVE").is_err() {
@@ -132,7 +133,10 @@ pub fn keep(server: &Path) -> anyhow::Result<()> {
         }
         users
     });
-    redis.wait()?;
+    // One that was killed is started again. One that exits has been told to, or cannot start.
+    while redis.status()?.signal().is_some() && !stopping.is_finished() {
+        thread::sleep(RESTART_PAUSE);
+    }
     // The next command must find no keeper by the time that it gets its share.
     drop(keeper);
     drop(stopping);

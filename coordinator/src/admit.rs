@@ -24,14 +24,17 @@ impl Farm {
             return Err(Failure::invalid(format!("`request_id` is longer than {MAX_KEY_BYTES} bytes; use a UUID")));
         }
         let digest_of_request = self.vault.fingerprint(&[&spec.encode_to_vec()]);
-        let valid = ValidRun::new(spec, &self.policy.ceilings)?;
-        if valid.needs_model() && self.gateway.is_none() {
-            return Err(Failure::new(
-                Reason::ModelNotConfigured,
-                "`goal`, `do`, `that` and `output_schema` need a model; the operator gives one with --model and --model-price",
-            ));
-        }
-        self.check_addresses(&valid).await?;
+        let valid = match self.check(spec).await {
+            Ok(valid) => valid,
+            // A repeat gets the first run even if today's policy would refuse it, for that run may have paid.
+            Err(refusal) => {
+                return match self.state.read_request(&digest([&request_id])).await? {
+                    Some(first) if first.run.digest_of_request == digest_of_request => Ok(first.to_run()),
+                    Some(_) => Err(Failure { reason: Reason::RequestIdReused, ..refusal }),
+                    None => Err(refusal),
+                };
+            }
+        };
 
         let id = random_id();
         let request = if request_id.is_empty() { &id } else { &request_id };
@@ -71,6 +74,17 @@ impl Farm {
             ..RunDocument::default()
         };
         Ok(self.state.submit(&run, &self.vault.seal(Purpose::Spec { run: &id }, spec)).await?.to_run())
+    }
+
+    async fn check(&self, spec: RunSpec) -> Result<ValidRun, Failure> {
+        let valid = ValidRun::new(spec, &self.policy.ceilings)?;
+        if valid.needs_model() && self.gateway.is_none() {
+            return Err(Failure::new(
+                Reason::ModelNotConfigured,
+                "`goal`, `do`, `that` and `output_schema` need a model; the operator gives one with --model and --model-price",
+            ));
+        }
+        self.check_addresses(&valid).await.map(|()| valid)
     }
 
     async fn check_addresses(&self, valid: &ValidRun) -> Result<(), Failure> {

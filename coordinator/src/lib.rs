@@ -117,6 +117,14 @@ impl Coordinator {
             fleet: Fleet::default(),
             watchers: Watchers::default(),
         });
+        // With another key, this coordinator would end every run that it leased, unable to open it.
+        let mark = farm.vault.fingerprint(&[b"master key"]);
+        farm.state.query::<bool>(redis::cmd("SETNX").arg(state::key(&["master-key"])).arg(&mark)).await?;
+        let first: Option<String> = farm.state.query(redis::cmd("GET").arg(state::key(&["master-key"]))).await?;
+        anyhow::ensure!(
+            first.is_none_or(|first| first == mark),
+            "this Redis was set up under another master key; give that key, or use another Redis"
+        );
         let subscription = farm.subscribe().await?;
         if is_private {
             farm.state.reap(None).await?;

@@ -7,7 +7,7 @@ use futures::future::try_join_all;
 use paddock_proto::StoredRun;
 use paddock_shared::Failure;
 
-use crate::Farm;
+use crate::{Farm, state::key};
 
 const PERIOD: Duration = Duration::from_millis(500);
 /// Keeps any one script short, since Redis runs nothing beside it.
@@ -38,10 +38,15 @@ impl Farm {
     }
 
     async fn expire(&self) -> Result<(), Failure> {
+        let mut pools = vec![self.pool.clone()];
+        // A command that is suspended sweeps nothing, and its run may hold a key that another waits for.
         if self.is_private {
             self.state.reap(None).await?;
+            pools = self.state.query(redis::cmd("SMEMBERS").arg(key(&["private-pools"]))).await?;
         }
-        while self.state.expire(&self.pool, BATCH).await? == BATCH {}
+        for pool in &pools {
+            while self.state.expire(pool, BATCH).await? == BATCH {}
+        }
         Ok(())
     }
 

@@ -4,7 +4,13 @@
 use std::time::Duration;
 
 use paddock_proto::{AttachRequest, Reason, attach_response::Message};
-use paddock_shared::{Failure, LINK_VERSION, budget::from_proto, guard::Guard, task::Backoff};
+use paddock_shared::{
+    Failure, LINK_VERSION,
+    address::{AddressClass, classify},
+    budget::from_proto,
+    guard::Guard,
+    task::Backoff,
+};
 use tokio::{
     sync::{mpsc, watch},
     task::JoinSet,
@@ -14,6 +20,8 @@ use tokio_stream::wrappers::ReceiverStream;
 use crate::run::{self, Services};
 
 pub struct NodeActor {
+    /// The coordinator's URL.
+    pub server: String,
     pub name: String,
     pub slots: u32,
     pub guard: Guard,
@@ -42,6 +50,7 @@ impl NodeActor {
 
     async fn attach(&mut self, backoff: &mut Backoff) -> Result<(), Failure> {
         while self.runs.try_join_next().is_some() {}
+        self.protect_coordinator().await;
         let (offers, outgoing) = mpsc::channel(self.slots as usize + 1);
         let free_slots = self.slots.saturating_sub(self.runs.len() as u32);
         let _ = offers.try_send(AttachRequest { node: self.name.clone(), link_version: LINK_VERSION, free_slots });
@@ -75,6 +84,17 @@ impl NodeActor {
                 None => return Ok(()),
             }
         }
+    }
+
+    /// A coordinator knows only the address that it listens on, which may be "any". A public one may be shared with sites.
+    async fn protect_coordinator(&self) {
+        let Ok(url) = url::Url::parse(&self.server) else { return };
+        let place =
+            format!("{}:{}", url.host_str().unwrap_or_default(), url.port_or_known_default().unwrap_or_default());
+        let addresses = tokio::net::lookup_host(place).await.into_iter().flatten();
+        addresses
+            .filter(|address| classify(address.ip()) != AddressClass::Public)
+            .for_each(|address| self.guard.protect(address));
     }
 
     pub async fn finish_runs(&mut self) {

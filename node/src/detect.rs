@@ -22,6 +22,7 @@ pub struct Control {
     pub fields: u32,
     pub passwords: u32,
     pub asks_new_password: bool,
+    /// It has a field for a user's name or email.
     pub asks_login: bool,
     pub asks_card: bool,
 }
@@ -117,7 +118,7 @@ const WORDS: [(Meaning, &[&str]); 7] = [
     (
         Meaning::Does(EffectKind::Repeatable),
         &[
-            r"\b(sign|log)[ -]?(in|on|out|off)\b",
+            r"\b(sign|log)[ -]?(in|on|out)\b",
             r"\b(einloggen|abmelden)\b",
             r"se connecter|connexion|s'identifier",
             r"iniciar sesión|inicia sesión|cerrar sesión",
@@ -198,7 +199,7 @@ pub fn kind_of(control: &Control) -> EffectKind {
 
 impl Control {
     fn is_login_only(&self) -> bool {
-        !self.asks_card && self.fields <= 3 && (self.asks_login || (self.passwords == 1 && self.fields >= 2))
+        !self.asks_card && self.fields <= 3 && self.asks_login && self.passwords == 1
     }
 }
 
@@ -244,7 +245,7 @@ mod tests {
 
     #[test]
     fn the_form_speaks_where_the_name_does_not() {
-        let login = |name| Control { passwords: 1, fields: 2, ..button(name) };
+        let login = |name| Control { passwords: 1, fields: 2, asks_login: true, ..button(name) };
         for (control, kind) in [
             (Control { asks_card: true, ..button("Confirm") }, Pay),
             (Control { asks_card: true, ..button("Continue") }, Submit),
@@ -253,7 +254,8 @@ mod tests {
             (login("Anmelden"), Repeatable),
             (login("Create account"), Submit),
             (login("Delete my account"), Delete),
-            (Control { fields: 1, ..login("Confirm") }, Submit),
+            (Control { asks_login: false, ..login("Confirm") }, Submit),
+            (Control { asks_login: false, ..login("Send") }, Send),
         ] {
             assert_eq!(kind_of(&control), kind, "{control:?}");
         }

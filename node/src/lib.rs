@@ -70,15 +70,21 @@ impl Node {
         let renewing = task::spawn(async move { renewed.keep_renewing(renewal_pace).await });
         let services = Services { client, leases, browsers, give_back: CancellationToken::new() };
         Ok(Self {
-            actor: NodeActor { name, slots, guard, services, lease_time, runs: JoinSet::new() },
+            actor: NodeActor { server, name, slots, guard, services, lease_time, runs: JoinSet::new() },
             browser,
             _renewing: renewing,
         })
     }
 
-    /// Takes runs until it is dropped, or the coordinator turns the node away.
+    /// Takes runs until it is dropped, the coordinator turns the node away, or it has no browser.
     pub async fn serve(&mut self) -> anyhow::Error {
-        anyhow::anyhow!("the coordinator turned the node away: {}", self.actor.serve().await)
+        let browsers = self.actor.services.browsers.clone();
+        tokio::select! {
+        biased;
+        // Without a browser, the node would take run after run only to lose it.
+        () = browsers.failed() => anyhow::anyhow!("the browser died and cannot be started again; `paddock doctor` says why"),
+        failure = self.actor.serve() => anyhow::anyhow!("the coordinator turned the node away: {failure}"),
+        }
     }
 
     pub async fn stop(self, leaving: Leaving) {

@@ -70,6 +70,7 @@ impl Link {
 
     pub async fn store(&self, mut batch: StoreStepsRequest) -> Result<(), Failure> {
         for record in &mut batch.records {
+            record.settings = record.settings.take().and_then(|settings| self.redacted(&settings));
             record.written = record.written.take().and_then(|step| self.redacted(&step));
             let StepRecord {
                 action,

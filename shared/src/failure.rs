@@ -58,7 +58,7 @@ pub fn status_of(reason: Reason) -> RunStatus {
         Unspecified => RunStatus::Passed,
         BudgetTime | BudgetStepTime | BudgetSteps | BudgetReplans | BudgetCost | TargetNotFound | TargetAmbiguous
         | TargetNotReady | ActionInvalid | CheckFailed | NavigationFailed | PageCrashed | EffectNotMade
-        | AgentStuck => RunStatus::Failed,
+        | AgentStuck | GoalUnreachable => RunStatus::Failed,
         InvalidArgument | AddressRefused | SiteRefused | PolicyDenied | EffectKeyReused | RequestIdReused
         | ModelNotConfigured | Unauthenticated | NotFound => RunStatus::Blocked,
         EffectUnknown => RunStatus::Unknown,

@@ -15,3 +15,13 @@ pub fn causes(error: &(dyn std::error::Error + 'static)) -> String {
     parts.dedup();
     parts.join(": ")
 }
+
+/// Whether a field's or a secret's name says that it is for a password.
+pub fn names_a_password(name: &str) -> bool {
+    const PARTS: [&str; 8] =
+        ["passw", "passphrase", "passcode", "kennwort", "mot de passe", "contraseña", "パスワード", "密码"];
+    const WORDS: [&str; 5] = ["pw", "pwd", "pass", "pin", "senha"];
+    let name = name.to_lowercase();
+    PARTS.iter().any(|part| name.contains(part))
+        || name.split(|character: char| !character.is_alphabetic()).any(|word| WORDS.contains(&word))
+}

@@ -10,7 +10,8 @@ use serde_json::{Value, json};
 use crate::harness::*;
 
 const PASSWORD: &str = "swordfish-swordfish";
-const GOAL: &str = "goal: Buy the lamp\nsecrets: {password: {value: swordfish-swordfish, purpose: the shop login}}";
+const GOAL: &str =
+    "resources: sites\ngoal: Buy the lamp\nsecrets: {password: {value: swordfish-swordfish, purpose: the shop login}}";
 
 /// Once `is_redesigned`, its button has another name.
 fn shop(is_redesigned: Arc<AtomicBool>) -> Site {
@@ -27,7 +28,7 @@ fn shop(is_redesigned: Arc<AtomicBool>) -> Site {
             "<form method=post action=/pay><button>Pay now{}</button></form>",
             if is_redesigned.load(SeqCst) { " by card" } else { "" }
         )),
-        _ => html(format!("<h1>Order placed</h1><p>No. {}</p>", 5512 + seen.earlier)),
+        _ => html(format!("<h1>Order placed</h1><h2>No. {}</h2>", 5512 + seen.earlier)),
     })
 }
 
@@ -115,7 +116,7 @@ fn a_recording_replays_with_no_model_until_the_page_differs_and_exports_as_steps
     assert_eq!(calls_of(GOAL).0, 4, "a recording that is not authentic is not used");
 
     let exported = workspace.output(&["export", renewed["id"].as_str().unwrap()]).stdout;
-    assert!(!exported.contains(PASSWORD), "{exported}");
+    assert!(!exported.contains(PASSWORD) && exported.contains("resources: \"sites\""), "{exported}");
     Process::start(workspace.operator(&["run", "--json", &workspace.file(exported)]).env("PASSWORD", PASSWORD))
         .wait()
         .passed();

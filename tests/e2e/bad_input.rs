@@ -123,6 +123,10 @@ fn unsafe_settings_are_refused() {
     Process::start(workspace.command(&site, "").args(["--server", "http://127.0.0.1:1"]))
         .wait()
         .refused(&["cannot go with --server"]);
+    let farm = Farm::start(&[]);
+    Process::start(coordinator_command(&farm.workspace, "127.0.0.1:0").env("PADDOCK_MASTER_KEY", "x".repeat(32)))
+        .wait()
+        .refused(&["another master key"]);
     let _redis = start_redis(&workspace, &["--maxmemory-policy", "allkeys-lru"]);
     Process::start(&mut coordinator_command(&workspace, "127.0.0.1:0"))
         .wait()

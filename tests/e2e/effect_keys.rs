@@ -47,6 +47,16 @@ fn a_key_that_passed_gives_its_result_again_and_refuses_other_values() {
 }
 
 #[test]
+fn a_repeated_request_gets_its_run_even_where_policy_would_now_refuse_it() {
+    let (site, workspace) = (shop(|_| redirect("/receipt")), Workspace::new());
+    let submit = |flags: &[&str]| {
+        Process::start(workspace.command(&site, CHECKOUT).args(["--request-id", "one"]).args(flags)).wait().passed()
+    };
+    assert_eq!(submit(&[])["id"], submit(&["--resolve", "a.test=127.0.0.2"])["id"]);
+    assert_eq!(writes(&site), [1, 1]);
+}
+
+#[test]
 fn a_run_joins_a_live_one_with_its_key_in_another_command() {
     let released = CancellationToken::new();
     let held = released.clone();

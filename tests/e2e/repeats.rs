@@ -217,6 +217,15 @@ fn a_payment_that_the_page_puts_off_is_not_reported_as_unsent() {
 }
 
 #[test]
+fn a_page_that_shows_success_before_it_posts_is_given_time_to() {
+    let site = shop(Protocol::Plain, button("show('Order placed'); setTimeout(() => post('/pay', {}), 600)"), |_| {
+        text(200, "")
+    });
+    let result = run(&site, "steps: [{click: {text: Pay now}, expect: {text: Order placed}}]").passed();
+    assert_eq!((site.count("POST /pay"), effects(&result)), (1, vec!["pay confirmed".to_owned()]));
+}
+
+#[test]
 fn a_payment_by_get_is_not_sent_again_and_may_have_worked() {
     let site = shop(Protocol::Plain, button("fetch('/pay')"), |_| dropped());
     run(&site, PAY).unknown();

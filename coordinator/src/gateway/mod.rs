@@ -123,7 +123,8 @@ impl Gateway {
                 .record("gen_ai.usage.output_tokens", usage.output_tokens);
         }
         // A request that was turned away ran no model.
-        let cost = usage.map(|usage| usage.cost).or((400..500).contains(&status).then_some(Money(0)));
+        let cost =
+            usage.map(|usage| usage.cost).or(((400..499).contains(&status) && status != 408).then_some(Money(0)));
         let outcome = match wire::error(status, &reply) {
             None => Ok(wire::text(provider, &reply)),
             Some((status, name)) => Err(fault(provider, status, &name, &headers)),

@@ -50,7 +50,12 @@ pub fn request(provider: Provider, model: &Model, prompt: &Prompt, max_output: u
             body["provider"] =
                 json!({"zdr": true, "data_collection": "deny", "require_parameters": true, "max_price": max_price});
         }
-        Provider::Anthropic | Provider::Compatible => {}
+        // llama.cpp holds a model to JSON only when it is given a schema.
+        Provider::Compatible => {
+            body["response_format"] =
+                json!({"type": "json_schema", "json_schema": {"name": "reply", "schema": {"type": "object"}}})
+        }
+        Provider::Anthropic => {}
     }
     body
 }
@@ -75,6 +80,8 @@ pub fn usage(provider: Provider, model: &Model, reply: &Value) -> Option<Usage> 
     // No real call has no input: a server that says so has not counted.
     let (input_tokens, output_tokens) =
         (count("prompt_tokens").filter(|count| *count > 0)?, count("completion_tokens")?);
+    // Some servers count reasoning only in the total.
+    let output_tokens = output_tokens.max(count("total_tokens").unwrap_or(0).saturating_sub(input_tokens));
     // With the caller's own provider key, `cost` is only OpenRouter's fee.
     let upstream =
         usage["cost_details"]["upstream_inference_cost"].as_f64().filter(|_| usage["is_byok"] != false).unwrap_or(0.0);

@@ -29,10 +29,22 @@ const MAX_OUTPUT: u32 = 500;
 #[derive(Debug, Clone)]
 enum Event {
     /// Several calls at once, the last from a node that has lost its lease if `is_stale`.
-    Call { run: usize, bytes: usize, count: usize, is_stale: bool },
+    Call {
+        run: usize,
+        bytes: usize,
+        count: usize,
+        is_stale: bool,
+    },
     /// A call in flight is billed for these shares of its prompt's bytes and of the longest reply.
-    Bill { call: usize, input_percent: u64, output_percent: u64, is_reported: bool },
-    LoseNode { run: usize },
+    Bill {
+        call: usize,
+        input_percent: u64,
+        output_percent: u64,
+        is_reported: bool,
+    },
+    LoseNode {
+        run: usize,
+    },
 }
 
 fn events() -> impl Strategy<Value = Vec<Event>> {
@@ -57,7 +69,10 @@ async fn play(state: &State, events: Vec<Event>) -> bool {
     let mut leases = Vec::new();
     for request in 0..2 {
         let document = Run { id: format!("run{request}"), request, ..Run::default() }.document();
-        state.submit(&RunDocument { max_cost: CEILING, ledger: document.id.clone(), ..document }, "spec").await.unwrap();
+        state
+            .submit(&RunDocument { max_cost: CEILING, ledger: document.id.clone(), ..document }, "spec")
+            .await
+            .unwrap();
         leases.push(lease(state).await);
     }
     let (mut in_flight, mut billed, mut days, mut was_refused) = (Vec::new(), [0; 2], Vec::new(), false);
@@ -67,7 +82,10 @@ async fn play(state: &State, events: Vec<Event>) -> bool {
                 let prompt = Prompt { turns: vec!["x".repeat(bytes)], ..Prompt::default() };
                 let worst = wire::worst_case(Provider::Anthropic, &model, &prompt, MAX_OUTPUT);
                 let lease = Lease { token: leases[run].token - u64::from(is_stale), ..leases[run].clone() };
-                for reserved in futures::future::join_all((0..count).map(|_| state.reserve(&lease, worst, Money(DAILY_CAP), false))).await {
+                for reserved in
+                    futures::future::join_all((0..count).map(|_| state.reserve(&lease, worst, Money(DAILY_CAP), false)))
+                        .await
+                {
                     was_refused |= reserved.as_ref().is_err_and(|failure| failure.reason == Reason::BudgetCost);
                     assert!(!is_stale || reserved.is_err());
                     in_flight.extend(reserved.map(|day| (run, bytes as u64, worst, day)));
@@ -85,7 +103,10 @@ async fn play(state: &State, events: Vec<Event>) -> bool {
             }
             Event::Bill { .. } => {}
             Event::LoseNode { run } => {
-                state.end_attempt(&leases[run], &Ending { reason: Reason::NodeLost, ..Ending::default() }).await.unwrap();
+                state
+                    .end_attempt(&leases[run], &Ending { reason: Reason::NodeLost, ..Ending::default() })
+                    .await
+                    .unwrap();
                 leases[run] = lease(state).await;
             }
         }

@@ -144,6 +144,13 @@ impl State {
         Ok(self.read_runs(&[id], &Map::new()).await?.remove(id))
     }
 
+    pub async fn read_request(&self, request: &str) -> Result<Option<Snapshot>, Failure> {
+        match self.query::<Option<String>>(redis::cmd("GET").arg(super::key(&["request", request]))).await? {
+            Some(id) => self.read_run(&id).await,
+            None => Ok(None),
+        }
+    }
+
     /// The run, if `lease` is its current one.
     pub async fn read_leased(&self, lease: &Lease) -> Result<RunDocument, Failure> {
         self.run(script!("read_leased"), json!({"lease": lease_json(lease)})).await

@@ -56,8 +56,11 @@ pub async fn wait_for(page: &Page, condition: &Condition, deadline: Instant) -> 
             return Ok(());
         }
         if !closed_roots.search(page).await? && !page.pause(looked, deadline).await {
-            let message =
-                format!("at the end of the step's time, {}; its text is: {}", unmet.join(" and "), page.text().await?);
+            let message = format!(
+                "at the end of the step's time, {}; its text is: {}",
+                unmet.join(" and "),
+                page.own_text().await?
+            );
             return Err(Failure::new(Reason::CheckFailed, message));
         }
     }

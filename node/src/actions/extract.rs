@@ -19,6 +19,7 @@ pub async fn perform(turn: &mut Turn<'_>, extract: &ExtractAction) -> Result<(),
                 let handle = page.find(turn.locator(target), turn.patience).await?;
                 page.call::<String>(&handle.world, "readElement", json!([handle.reference])).await?
             }
+            None if turn.orders.by_agent => Some(page.own_text().await?),
             None => Some(page.text().await?),
         };
         let looked = Instant::now();

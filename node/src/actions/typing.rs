@@ -1,5 +1,5 @@
 use paddock_proto::{Reason, TypeAction, step::Action, type_action::Content};
-use paddock_shared::{Failure, describe, sites::host_of};
+use paddock_shared::{Failure, describe, sites::host_of, text::names_a_password};
 use serde::Deserialize;
 use serde_json::json;
 use tokio::time::Instant;
@@ -20,6 +20,8 @@ struct Field {
     is_password: bool,
     is_set_by_value: bool,
     is_read_only: bool,
+    /// Not a search box, a comment box or an editor.
+    is_one_line: bool,
     origin: String,
 }
 
@@ -65,13 +67,11 @@ pub async fn perform(turn: &mut Turn<'_>, typing: &TypeAction) -> Result<(), Fai
                 )
             };
             let secret = secret.ok_or_else(unbound)?;
-            if turn.orders.by_agent
-                && !field.is_password
-                && format!("{name} {}", secret.purpose).to_lowercase().contains("passw")
-            {
+            let is_password = names_a_password(&format!("{name} {}", secret.purpose));
+            if turn.orders.by_agent && !field.is_password && (is_password || !field.is_one_line) {
                 return Err(Failure::new(
                     Reason::PolicyDenied,
-                    format!("secret `{name}` is a password, and goes only into a password field"),
+                    format!("secret `{name}` does not belong in {wanted}, where others might read it"),
                 ));
             }
             (secret.value.as_str(), true)

@@ -1,6 +1,8 @@
 //! Carries out the agent's actions through the same turns as written steps, and has the checker judge them.
 
-use paddock_proto::{Condition, EffectKind, Reason, RunStatus, Step, StepRecord, Target, Word, step::Action};
+use paddock_proto::{
+    Condition, EffectKind, EffectState, Reason, RunStatus, Step, StepRecord, Target, Word, step::Action,
+};
 use paddock_shared::{
     Failure, describe,
     effect::{is_committing, may_have_worked},
@@ -10,7 +12,7 @@ use paddock_shared::{
 
 use super::{
     Agent,
-    checker::{Case, check},
+    checker::{Case, MAX_JUDGEMENTS, check, next_view},
     reply::{Chosen, Verdict},
     view::{View, look, target_for},
 };
@@ -35,7 +37,8 @@ pub struct Candidate {
 
 pub struct Taken {
     pub record: StepRecord,
-    mark: String,
+    /// Its elements in the words of the view, where its target is not.
+    words: String,
     pub failure: Option<Failure>,
 }
 
@@ -70,23 +73,33 @@ impl Batch {
     }
 
     fn lines(&self) -> Vec<String> {
-        self.taken.iter().map(|taken| line_of(&taken.record)).collect()
+        self.taken.iter().map(Taken::line).collect()
     }
 }
 
-fn line_of(record: &StepRecord) -> String {
-    let effect = record.effect.as_ref().map(|effect| format!(" [{}: {}]", effect.kind().word(), effect.state().word()));
-    let dialogs = record.dialogs.iter().map(|dialog| format!(" [{dialog}]")).collect::<String>();
-    let outcome = match record.reason() {
-        Reason::Unspecified
-            if matches!(record.written.as_ref().and_then(|step| step.action.as_ref()), Some(Action::Extract(_))) =>
-        {
-            format!(": {}", record.why)
-        }
-        Reason::Unspecified => String::new(),
-        reason => format!(" FAILED {}: {}", reason_code(reason), record.why),
-    };
-    format!("{}{}{dialogs}{outcome}", record.action, effect.unwrap_or_default())
+impl Taken {
+    pub fn is_extract(&self) -> bool {
+        matches!(self.record.written.as_ref().and_then(|step| step.action.as_ref()), Some(Action::Extract(_)))
+    }
+
+    /// For the models. A `submit` that the ledger calls confirmed may still have been turned down on the page.
+    fn line(&self) -> String {
+        let record = &self.record;
+        let effect = match &record.effect {
+            Some(effect) if is_committing(effect.kind()) => {
+                format!(" [{}: {}]", effect.kind().word(), effect.state().word())
+            }
+            Some(_) if has_effect(record) => " [form sent]".to_owned(),
+            _ => String::new(),
+        };
+        let dialogs = record.dialogs.iter().map(|dialog| format!(" [{dialog}]")).collect::<String>();
+        let outcome = match record.reason() {
+            Reason::Unspecified if self.is_extract() => format!(": {}", record.why),
+            Reason::Unspecified => String::new(),
+            reason => format!(" FAILED {}: {}", reason_code(reason), record.why),
+        };
+        format!("{}{}{effect}{dialogs}{outcome}", record.action, self.words)
+    }
 }
 
 fn has_effect(record: &StepRecord) -> bool {
@@ -99,8 +112,13 @@ impl Agent<'_> {
         let (mut pins, mut words) = (Vec::new(), String::new());
         for name in chosen.references() {
             let Some(handle) = runner.references.handle(name) else { return Ok(Err(format!("there is no {name}"))) };
-            let Some((target, described)) =
-                runner.interrupts.guard(runner.interrupts.step_deadline(), target_for(runner, handle)).await?
+            let Some((target, described)) = runner
+                .interrupts
+                .guard(
+                    runner.interrupts.step_deadline(),
+                    target_for(runner, handle, matches!(chosen, Chosen::Extract { .. })),
+                )
+                .await?
             else {
                 return Ok(Err(format!("{name} is no longer on the page")));
             };
@@ -153,20 +171,30 @@ impl Agent<'_> {
         step: &Step,
         may_commit: bool,
     ) -> Result<Option<bool>, Failure> {
-        let mark = self.memory.mark(&runner.context.page.url(), &(describe::step(step) + &candidate.words));
-        let is_repeat = self.memory.spent.contains(&mark)
-            || batch.taken.iter().any(|taken| taken.mark == mark && has_effect(&taken.record));
+        let mark = self
+            .memory
+            .mark(&runner.context.page.url(), &format!("{} {} {}", describe::step(step), candidate.words, step.dialog));
+        let is_repeat = self.memory.spent.contains(&mark);
         // A checkpoint is made only if the action works, so it remembers the action as done.
         self.memory.note(&format!("{} [done]", describe::step(step)), true);
-        let was_new = self.memory.spent.insert(mark.clone());
+        self.memory.spent.insert(mark.clone());
         runner.agent_memory = serde_json::to_string(&self.memory).map_err(Failure::internal)?;
         self.memory.unnote();
-        if was_new {
+        if !is_repeat {
             self.memory.spent.remove(&mark);
         }
 
         let orders =
             Orders { number: self.number, by_agent: true, may_not_commit: !may_commit, pins: candidate.pins.clone() };
+        let is_news = match &candidate.outcome {
+            Some(outcome) => {
+                runner
+                    .interrupts
+                    .guard(runner.interrupts.step_deadline(), conditions::is_news(&runner.context.page, outcome))
+                    .await?
+            }
+            None => false,
+        };
         let mut turn = Turn::begin(runner, step, orders)?;
         turn.record.replayed = candidate.outcome.is_some();
         let mut acted = match is_repeat {
@@ -182,14 +210,17 @@ impl Agent<'_> {
         }
         let commits = is_committing(turn.kind());
         if acted.is_ok() {
-            acted = self.seek_evidence(&mut turn, batch, candidate).await;
+            acted = self.seek_evidence(&mut turn, batch, candidate, is_news).await;
         }
         let (mut record, result) = turn.finish(acted).await;
         if let (Some(written), Some(effect)) = (&mut record.written, &record.effect) {
             written.set_effect(if is_committing(effect.kind()) { effect.kind() } else { EffectKind::Unspecified });
         }
-        if commits && has_effect(&record) {
-            self.memory.spent.insert(mark.clone());
+        // A commit that has sent nothing yet may only have put its write off.
+        let may_yet_work =
+            commits && record.effect.as_ref().is_some_and(|effect| effect.state() == EffectState::NotSent);
+        if has_effect(&record) || may_yet_work {
+            self.memory.spent.insert(mark);
         }
         if result.is_ok() {
             self.memory.note_input(step);
@@ -198,7 +229,11 @@ impl Agent<'_> {
             record.status() == RunStatus::Unknown || result.as_ref().is_err_and(|failure| !is_recoverable(failure));
         let has_moved_on =
             record.url != batch.before.url || runner.context.egress.look(|traffic| traffic.has_new_document);
-        batch.taken.push(Taken { record, mark, failure: result.clone().err() });
+        batch.taken.push(Taken {
+            words: if record.action.contains("css \"") { format!(" ({})", candidate.words) } else { String::new() },
+            record,
+            failure: result.clone().err(),
+        });
         match result {
             Err(failure) if is_fatal => Err(failure),
             result => Ok(Some(result.is_ok() && !commits && !has_moved_on && batch.verdict.is_none())),
@@ -211,6 +246,7 @@ impl Agent<'_> {
         turn: &mut Turn<'_>,
         batch: &mut Batch,
         candidate: &Candidate,
+        is_news: bool,
     ) -> Result<(), Failure> {
         let (context, interrupts) = (turn.context.clone(), turn.runner.interrupts.clone());
         let wire = context.egress.look(|traffic| traffic.wire());
@@ -219,8 +255,7 @@ impl Agent<'_> {
         if let Some(outcome) = candidate.outcome.as_ref().filter(|outcome| **outcome != Condition::default()) {
             let until = tokio::time::Instant::now() + AGENT_PATIENCE;
             let shown = interrupts.guard(until, conditions::wait_for(&context.page, outcome, until)).await;
-            let is_news =
-                !outcome.text.is_empty() && !batch.before.lines.iter().any(|line| line.contains(&outcome.text));
+
             if !needs_evidence || (shown.is_ok() && is_news) {
                 (turn.is_shown, turn.runner.baseline.expect_is_news) = (shown.is_ok(), is_news);
                 return shown;
@@ -232,15 +267,25 @@ impl Agent<'_> {
         let mut lines = batch.lines();
         lines.push(format!("{} (committing: {})", turn.record.action, turn.kind().word()));
         let count = lines.len();
-        let (verdict, now) = self.judge(turn.runner, batch, lines).await?;
-        let has_worked =
-            verdict.steps.get(count - 1) == Some(&true) && verdict.held_before != Some(true) && now != batch.before;
-        let failure =
-            Failure::new(Reason::CheckFailed, format!("the checker does not find it done: {}", verdict.reasoning));
-        (turn.is_shown, turn.runner.baseline.expect_is_news) = (has_worked, true);
-        batch.verdict = Some((verdict, now));
-        // With no write, it only led to the page or the dialog where the commit is made.
-        if has_worked || !wire.has(|outcome| outcome != Outcome::NotSent) { Ok(()) } else { Err(failure) }
+        let has_written = wire.has(|outcome| outcome != Outcome::NotSent);
+        let mut cause = String::new();
+        // A page that says "Processing…" is judged again when it changes.
+        for _ in 0..MAX_JUDGEMENTS {
+            let (verdict, now) = self.judge(turn.runner, batch, lines.clone()).await?;
+            let has_worked =
+                verdict.steps.get(count - 1) == Some(&true) && verdict.held_before != Some(true) && now != batch.before;
+            (turn.is_shown, turn.runner.baseline.expect_is_news) = (has_worked, true);
+            cause.clone_from(&verdict.reasoning);
+            batch.verdict = Some((verdict, now.clone()));
+            // With no write, it only led to the page or the dialog where the commit is made.
+            if has_worked || !has_written {
+                return Ok(());
+            }
+            if interrupts.guard(turn.deadline, next_view(turn, &now)).await?.is_none() {
+                break;
+            }
+        }
+        Err(Failure::new(Reason::CheckFailed, format!("the checker does not find it done: {cause}")))
     }
 
     async fn judge(
@@ -253,7 +298,7 @@ impl Agent<'_> {
         let now = interrupts.guard(interrupts.step_deadline(), look(runner)).await?;
         let history = if batch.judges_goal { self.memory.history_from(0) } else { Vec::new() };
         let expectation = match batch.judges_goal {
-            true if runner.output.is_empty() => "The whole goal has been reached.".to_owned(),
+            true if runner.output.is_empty() => format!("{} The whole goal has been reached.", batch.expectation),
             true => format!(
                 "The whole goal has been reached, and this output is true: {}",
                 serde_json::Value::from(runner.output.clone())
@@ -303,15 +348,15 @@ impl Agent<'_> {
         batch: &mut Batch,
         reasoning: &str,
     ) -> Result<(), Failure> {
-        for Taken { record, mark, failure } in &mut batch.taken {
-            // A submit that the site answered goes again only once its input has changed.
-            if has_effect(record) && failure.is_some() {
-                self.memory.spent.insert(mark.clone());
-            }
-            self.memory.note(&line_of(record), has_effect(record));
+        for taken in &mut batch.taken {
+            self.memory.note(&taken.line(), has_effect(&taken.record));
+            let record = &mut taken.record;
             self.recorded.extend(record.written.clone().map(|step| Step { verify: None, ..step }));
             reasoning.clone_into(&mut record.actor_reasoning);
             runner.record(record.clone()).await?;
+        }
+        if let Some(shows) = batch.verdict.as_ref().and_then(|(verdict, _)| verdict.shows.as_ref()) {
+            self.memory.note(&format!("the page then showed {shows:?}"), false);
         }
         Ok(())
     }

@@ -14,11 +14,11 @@ use super::{
 use crate::run::{Runner, Turn};
 
 /// A sentence that does not hold is judged again if the page changes, this many times in all.
-const MAX_JUDGEMENTS: u32 = 3;
+pub const MAX_JUDGEMENTS: u32 = 3;
 /// How long the page is given for each such change.
-const CHANGE_TIME: Duration = Duration::from_secs(3);
+const CHANGE_TIME: Duration = Duration::from_secs(5);
 /// Of the page as it was, where most of it has gone.
-const MAX_EARLIER_LINES: usize = 40;
+const MAX_EARLIER_LINES: usize = 25;
 
 pub struct Case<'a> {
     pub goal: &'a str,
@@ -49,12 +49,16 @@ pub async fn check(runner: &mut Runner, case: Case<'_>) -> Result<Verdict, Failu
     parts.push(format!("Expectation: {}", case.expectation));
     parts.push(match case.before {
         None => "The page before is not known.".to_owned(),
+        Some(before) if before == case.now && case.actions.is_empty() => "There are no actions to judge.".to_owned(),
         Some(before) => match case.now.changes(before, &fence) {
             Some(changes) => format!("How the page differs from before:\n{changes}"),
             None => format!(
-                "The page before began:\n{}",
+                "The page before had, among other things:\n{}",
                 fence.around(
-                    [format!("Address: {}", before.url)].iter().chain(before.lines.iter().take(MAX_EARLIER_LINES))
+                    [format!("Address: {}", before.url)]
+                        .iter()
+                        .map(String::as_str)
+                        .chain(before.own_words(case.now).take(MAX_EARLIER_LINES))
                 )
             ),
         },
@@ -65,6 +69,18 @@ pub async fn check(runner: &mut Runner, case: Case<'_>) -> Result<Verdict, Failu
         question.picture = picture(runner).await?;
     }
     Ok(question.ask(runner).await?.0)
+}
+
+/// The page once it differs from `judged`, if it soon does.
+pub async fn next_view(turn: &mut Turn<'_>, judged: &View) -> Result<Option<View>, Failure> {
+    let until = turn.deadline.min(Instant::now() + CHANGE_TIME);
+    loop {
+        let looked = Instant::now();
+        let now = look(turn.runner).await?;
+        if now != *judged || !turn.context.page.pause(looked, until).await {
+            return Ok(Some(now).filter(|now| now != judged));
+        }
+    }
 }
 
 /// For a caller's `that`. There is nothing to do if it is empty.
@@ -90,15 +106,8 @@ pub async fn judge(turn: &mut Turn<'_>, sentence: &str) -> Result<(), Failure> {
                 before.is_some_and(|before| before != now) && verdict.held_before == Some(false);
             return Ok(());
         }
-        let (judged, until) = (now.clone(), turn.deadline.min(Instant::now() + CHANGE_TIME));
-        let mut looked = Instant::now();
-        while now == judged && turn.context.page.pause(looked, until).await {
-            looked = Instant::now();
-            now = look(turn.runner).await?;
-        }
-        if now == judged {
-            break;
-        }
+        let Some(next) = next_view(turn, &now).await? else { break };
+        now = next;
     }
     Err(Failure::new(
         Reason::CheckFailed,

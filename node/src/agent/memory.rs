@@ -52,6 +52,13 @@ impl Memory {
                 (&typing.into, typing.content.as_ref().map(|(Content::Text(value) | Content::Secret(value))| value))
             }
             Some(Action::Select(select)) => (&select.from, Some(&select.option)),
+            Some(Action::Click(toggle)) if matches!(toggle.role.as_str(), "checkbox" | "radio" | "switch") => {
+                let field = describe::target(toggle);
+                if self.inputs.remove(&field).is_none() {
+                    self.inputs.insert(field, String::new());
+                }
+                return;
+            }
             _ => return,
         };
         self.inputs.extend(field.as_ref().map(describe::target).zip(value.cloned()));

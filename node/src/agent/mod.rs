@@ -15,7 +15,7 @@ use paddock_proto::{ModelRole, Reason, Step, step::Action};
 use paddock_shared::{Failure, digest, spec::output_validator, text::clip};
 
 use self::{
-    batch::{Batch, MAX_BATCH},
+    batch::{Batch, MAX_BATCH, Taken},
     conversation::Conversation,
     memory::Memory,
     reply::{Move, Plan, Question},
@@ -133,7 +133,10 @@ impl<'a> Agent<'a> {
         loop {
             let chosen = self.ask_actor(runner, &view, asked.take()).await?;
             if let Some(why) = &chosen.give_up {
-                return Err(stuck(format!("the agent gave up: {why}")));
+                return Err(Failure::new(
+                    Reason::GoalUnreachable,
+                    format!("the agent finds that it cannot be done: {why}"),
+                ));
             }
             if chosen.actions.is_empty() && !chosen.done {
                 looks += 1;
@@ -231,6 +234,9 @@ impl<'a> Agent<'a> {
                     break;
                 }
             }
+            if batch.taken.len() < count {
+                "The actions have done their job.".clone_into(&mut batch.expectation);
+            }
             if batch.verdict.is_none() {
                 batch.judges_goal =
                     done && batch.taken.len() == count && batch.taken.iter().all(|taken| taken.failure.is_none());
@@ -252,8 +258,11 @@ impl<'a> Agent<'a> {
             None => (None, runner.interrupts.clone().guard(runner.interrupts.step_deadline(), look(runner)).await?),
         };
         if batch.taken.len() < count {
-            let why =
-                complaint.as_deref().unwrap_or("a batch ends where the page moves on, an action fails or one commits");
+            let why = complaint.as_deref().unwrap_or(match batch.taken.last() {
+                Some(last) if last.failure.is_some() => "the one before failed",
+                _ if now.url != batch.before.url => "the page had moved on",
+                _ => "an action that pays, orders, sends or deletes goes alone",
+            });
             self.memory.note(
                 &format!("the last {} of your actions were not carried out: {why}", count - batch.taken.len()),
                 false,
@@ -274,9 +283,7 @@ impl<'a> Agent<'a> {
                 return Ok((Progress::None(stuck(flaw)), now));
             }
         }
-        let has_read = batch.taken.iter().any(|taken| {
-            matches!(taken.record.written.as_ref().and_then(|step| step.action.as_ref()), Some(Action::Extract(_)))
-        });
+        let has_read = batch.taken.iter().any(Taken::is_extract);
         let idle = || {
             (now == batch.before && !has_read)
                 .then(|| stuck(complaint.unwrap_or_else(|| "its actions changed nothing on the page".to_owned())))

@@ -58,9 +58,13 @@ impl Agent<'_> {
         };
         for step in &recording.steps {
             let Some(candidate) = interrupts.guard(interrupts.step_deadline(), recall(runner, step)).await? else {
+                self.memory.note(
+                    &format!("replaying an earlier run stopped at: {}", paddock_shared::describe::step(step)),
+                    false,
+                );
                 return Ok(false);
             };
-            let before = match step.expect.is_some() || is_committing(step.effect()) {
+            let before = match is_committing(step.effect()) {
                 true => interrupts.guard(interrupts.step_deadline(), look(runner)).await?,
                 false => View::default(),
             };
@@ -104,7 +108,7 @@ async fn recall(runner: &Runner, step: &Step) -> Result<Option<Candidate>, Failu
         (Vec::new(), String::new(), runner.interrupts.step_deadline().min(Instant::now() + AGENT_PATIENCE));
     for target in targets_of(step) {
         let Some(handle) = runner.context.page.find_whole(target, until).await? else { return Ok(None) };
-        words.extend(target_for(runner, &handle).await?.map(|(_, words)| words));
+        words.extend(target_for(runner, &handle, false).await?.map(|(_, words)| words));
         pins.push((target.clone(), handle));
     }
     Ok(Some(Candidate {

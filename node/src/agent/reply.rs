@@ -76,7 +76,6 @@ fn parse<T: Usable>(text: &str) -> Result<T, Failure> {
 }
 
 #[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
 pub struct Plan {
     pub plan: Vec<String>,
 }

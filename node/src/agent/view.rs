@@ -141,6 +141,15 @@ impl View {
         self.lines.iter().filter(|line| !theirs.contains(line)).map(String::as_str).collect()
     }
 
+    /// The lines, without references, that `other` does not have in any place: not a site's header and menus.
+    pub fn own_words<'a>(&'a self, other: &'a Self) -> impl Iterator<Item = &'a str> {
+        let words = |view: &'a Self| {
+            view.lines.iter().map(|line| line.split_once("] ").map_or(line.as_str(), |(_, words)| words))
+        };
+        let theirs: HashSet<&str> = words(other).collect();
+        words(self).filter(move |line| !theirs.contains(line))
+    }
+
     /// What has changed since `earlier`, if that says it more shortly than the whole.
     pub fn changes(&self, earlier: &Self, fence: &Fence) -> Option<String> {
         let (new, gone) = (self.without(earlier), earlier.without(self));
@@ -182,12 +191,14 @@ impl From<WrittenTarget> for Target {
 }
 
 /// The element as a caller would name it, and in words with what is around it. Nothing if it has gone.
-pub async fn target_for(runner: &Runner, handle: &Handle) -> Result<Option<(Target, String)>, Failure> {
+/// `by_place` leaves its own text out of the target, as what is extracted differs from run to run.
+pub async fn target_for(runner: &Runner, handle: &Handle, by_place: bool) -> Result<Option<(Target, String)>, Failure> {
     #[derive(Deserialize)]
     struct Named {
         target: WrittenTarget,
         words: String,
     }
-    let named = runner.context.page.call::<Named>(&handle.world, "targetFor", json!([handle.reference])).await?;
+    let named =
+        runner.context.page.call::<Named>(&handle.world, "targetFor", json!([handle.reference, by_place])).await?;
     Ok(named.map(|Named { target, words }| (target.into(), words)))
 }

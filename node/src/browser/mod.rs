@@ -103,11 +103,11 @@ pub struct Context {
 impl Context {
     async fn create(link: Arc<Link>) -> Result<Self, Failure> {
         let created = timeout(CONTEXT_TIME, Self::try_create(link.clone())).await;
-        let created = created.unwrap_or_else(|_| Err(Failure::new(Reason::NodeLost, "the browser stopped answering")));
-        created.map_err(|failure| {
+        let created = created.unwrap_or_else(|_| {
             link.cdp.gone.cancel();
-            Failure::new(Reason::NodeLost, failure.message)
-        })
+            Err(Failure::new(Reason::NodeLost, "the browser stopped answering"))
+        });
+        created.map_err(|failure| Failure::new(Reason::NodeLost, failure.message))
     }
 
     async fn try_create(link: Arc<Link>) -> Result<Self, Failure> {
@@ -189,8 +189,8 @@ impl Browsers {
                     match Browser::start(&options, network.clone()).await {
                         Ok(next) => drop(std::mem::replace(&mut browser, next).process.stop().await),
                         Err(error) => {
-                            let _ = reply.send(Err(Failure::new(Reason::NodeLost, error.to_string())));
-                            continue;
+                            tracing::error!(%error, "the browser cannot be started again");
+                            break;
                         }
                     }
                 }
@@ -202,8 +202,13 @@ impl Browsers {
         Ok((Self(handle), actor))
     }
 
+    /// Ends if the browser has died and another cannot be started.
+    pub async fn failed(&self) {
+        self.0.closed().await;
+    }
+
     pub async fn context(&self) -> Result<Context, Failure> {
-        let stopping = || Failure::new(Reason::NodeLost, "the node is stopping");
+        let stopping = || Failure::new(Reason::NodeLost, "the node has no browser");
         let (reply, creation) = oneshot::channel();
         self.0.send(reply).await.map_err(|_| stopping())?;
         creation.await.map_err(|_| stopping())??.await.map_err(Failure::internal)?

@@ -102,8 +102,10 @@ impl Exchange {
         // Held from the decision to the claim, so that the step cannot settle its entry between the two.
         let mut entry = access.entries.lock().await;
         let (decision, copy) = self.egress.change(|traffic| {
-            let decision = traffic.gate.decide(&write, &sighting, traffic.is_own_host(&self.url, &access.rules));
-            traffic.wire.stopped += u32::from(matches!(decision, Decision::Stop(_)));
+            let is_own_host = traffic.is_own_host(&self.url, &access.rules);
+            let decision = traffic.gate.decide(&write, &sighting, is_own_host);
+            traffic.wire.background += u32::from(is_own_host && decision == Decision::Background);
+            traffic.wire.stopped += u32::from(is_own_host && matches!(decision, Decision::Stop(_)));
             traffic.held_own_write |= decision == Decision::Hold { is_own: true };
             (decision, if let Decision::Own(id) = decision { Some((id, traffic.replies.expect(id))) } else { None })
         });

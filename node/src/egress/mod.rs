@@ -163,7 +163,7 @@ impl Egress {
 
     /// A step is over. What a new document sends from now on, it sends by itself.
     pub fn end_step(&self) {
-        if self.look(|traffic| traffic.has_new_document) {
+        if self.look(|traffic| traffic.has_new_document && !traffic.gate.awaits_its_commit()) {
             self.open_window(Window { kind: EffectKind::Unspecified, ..Window::default() }, None);
         }
         self.change(|traffic| traffic.gate.begin_aftermath());

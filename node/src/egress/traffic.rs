@@ -23,8 +23,10 @@ const MAX_COUNTED_ADDRESSES: usize = 2000;
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Wire {
     pub writes: Vec<Tallied>,
-    /// Writes that the gate kept from the site.
+    /// Writes to the run's own hosts that the gate kept back.
     pub stopped: u32,
+    /// Background writes to the run's own hosts. A page could commit by a beacon.
+    pub background: u32,
     /// No proxy can tell whether a GET or a WebSocket frame writes.
     pub reads: u32,
     pub reads_answered: u32,

@@ -305,6 +305,11 @@ impl Page {
         Ok((shown || was_there).then_some(shown))
     }
 
+    /// Of the top frame alone, which is always within the run's sites.
+    pub async fn own_text(&self) -> Result<String, Failure> {
+        Ok(self.call(&self.top_world().await?, "pageText", json!([])).await?.unwrap_or_default())
+    }
+
     pub async fn text(&self) -> Result<String, Failure> {
         let texts = self.call_each::<String>("pageText", |_| json!([])).await?;
         Ok(texts.into_iter().map(|(_, text)| text).collect::<Vec<_>>().join(" ").trim_end().to_owned())

@@ -14,6 +14,8 @@ use url::Url;
 use super::{Page, World, unless_gone};
 
 const JPEG_QUALITY: i64 = 70;
+/// For a frame that arrives during a picture. One that hangs, or is replaced without end, is pictured as it is.
+const MAX_RETAKES: u32 = 1;
 /// A canvas or a video changes with no sign in the DOM, so no picture serves for longer.
 const REUSE_TIME: Duration = Duration::from_millis(200);
 
@@ -103,13 +105,16 @@ impl Camera {
                 return Ok((last.name.clone(), false));
             }
         }
+        let mut retakes = 0;
         loop {
             let masked =
                 page.call_each::<bool>("beforePicture", |world| json!([secrets(page.frame_url(world))])).await?;
             let worlds: Vec<World> = masked.into_iter().map(|(world, _)| world).collect();
             let jpeg = page.screenshot().await?;
             // A document that arrived in between has not been masked.
-            if worlds.first() == Some(&page.top_world().await?) {
+            let now = page.worlds().await?;
+            retakes += 1;
+            if worlds == now || (worlds.first() == now.first() && retakes > MAX_RETAKES) {
                 return Ok((self.keep(jpeg, worlds), true));
             }
         }

@@ -86,6 +86,10 @@ impl Page {
         }
     }
 
+    pub async fn requests_ended(&self) {
+        self.wait_for(|state| state.requests.is_empty().then_some(())).await;
+    }
+
     /// Says whether anything had happened to wait for.
     async fn rest(&self) -> bool {
         let mut state = self.tracker.state.subscribe();

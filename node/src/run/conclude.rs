@@ -98,8 +98,10 @@ impl Runner {
             Some(next_step) => self.checkpoint_to_settle(&closing.open.intent, next_step).await,
             None => None,
         };
-        self.context.egress.change(|traffic| traffic.close_tally());
-        closing.slot.settle(state, why.to_owned(), checkpoint).await
+        let effect = closing.slot.settle(state, why.to_owned(), checkpoint).await?;
+        // Only now: if that call is cut short, the entry is settled later, from the same tally.
+        self.context.egress.change(Traffic::close_tally);
+        Ok(effect)
     }
 
     /// For a write that came after its step had ended. Step `next_step` has not sent anything yet.
@@ -187,18 +189,24 @@ impl Turn<'_> {
             self.context.egress.change(|traffic| traffic.gate.is_read_only = true);
         }
         let was_invalid = self.sent.as_ref().is_some_and(|sent| sent.report.is_some_and(|report| report.invalid));
-        if was_invalid && verdict.0 == EffectState::NotSent {
-            verdict.1 = "the browser's validation stopped the form";
+        let was_stopped = was_invalid && evidence == Evidence::NothingToCheck && is_committing(intent.kind);
+        match verdict.0 {
+            EffectState::NotSent if was_invalid => verdict.1 = "the browser's validation stopped the form",
+            EffectState::Confirmed | EffectState::Sent if was_stopped => {
+                verdict =
+                    (EffectState::Sent, "the browser's validation stopped the form, although other writes went out")
+            }
+            _ => {}
         }
         if result.is_ok() && closing.wire.has(Outcome::is_accepted) {
             self.mark_input_sent().await;
         }
-        // A step of the agent's is one of many within its step of the spec.
-        let next_step = result.is_ok().then_some(self.orders.number + u32::from(!self.orders.by_agent));
+
+        let next_step = (result.is_ok() && !was_stopped).then(|| self.step_after(self.orders.number));
         let Some(effect) = self.runner.settle(&mut closing, verdict, next_step).await? else { return result };
 
         let was_turned_down = effect.state() == EffectState::Refused || was_invalid || closing.wire.stopped > 0;
-        let is_unmade = is_committing(intent.kind) && !may_have_worked(intent.kind, effect.state());
+        let is_unmade = was_stopped || (is_committing(intent.kind) && !may_have_worked(intent.kind, effect.state()));
         if is_unmade
             && (was_turned_down || intent.is_declared || is_payment(intent.kind))
             && condition_of(self.step).is_none()

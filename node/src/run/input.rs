@@ -50,6 +50,12 @@ pub struct Sent {
     timers: Option<Timers>,
 }
 
+impl Sent {
+    fn world(&self) -> Option<&World> {
+        self.handle.as_ref().map(|handle| &handle.world)
+    }
+}
+
 /// What a step looks for, which may be evidence.
 pub fn condition_of(step: &Step) -> Option<&Condition> {
     step.expect.as_ref().or(if let Some(Action::Check(condition)) = &step.action { Some(condition) } else { None })
@@ -127,11 +133,10 @@ impl Turn<'_> {
     /// Later steps wait for their own targets, so timers matter only where nothing else would wait for them.
     async fn watch_timers(&self, world: &World, kind: EffectKind) -> Result<Option<Timers>, Failure> {
         let next = self.runner.run.step(self.orders.number + 1).and_then(|next| next.action.as_ref());
-        let is_unawaited =
-            is_committing(kind) || self.orders.by_agent || matches!(next, None | Some(Action::Goto(_) | Action::Do(_)));
+        let is_unawaited = self.orders.by_agent || matches!(next, None | Some(Action::Goto(_) | Action::Do(_)));
         let is_awaited = self.step.expect.as_ref().is_some_and(|expect| expect.that.is_empty())
             && self.runner.baseline.expect_is_news;
-        if is_unawaited && !is_awaited {
+        if is_committing(kind) || (is_unawaited && !is_awaited) {
             self.context.page.watch_timers(world, is_committing(kind)).await
         } else {
             Ok(None)
@@ -168,8 +173,11 @@ impl Turn<'_> {
         }
         self.runner.baseline.expect_is_news = expect_is_news;
         let verifiable = self.runner.baseline.verify.is_some();
-        let checkpoint =
-            if commits || verifiable { self.runner.checkpoint_for_claim(last_step + 1).await? } else { None };
+        let checkpoint = if commits || verifiable {
+            self.runner.checkpoint_for_claim(self.step_after(last_step)).await?
+        } else {
+            None
+        };
 
         let mut slot = self.runner.entries.lock().await;
         slot.deadline = self.deadline;
@@ -216,23 +224,10 @@ impl Turn<'_> {
         if self.sent.as_ref().is_some_and(|sent| sent.report.is_none()) {
             self.read_report().await?;
         }
-        if let Some(sent) = &self.sent {
-            let settle = || page.settle(sent.handle.as_ref().map(|handle| &handle.world), sent.timers.as_ref());
-            settle().await?;
-            if self.step.expect.is_none() {
-                let is_silent = |traffic: &Traffic| traffic.wire().is_silent() && traffic.arriving == 0;
-                let may_send_yet = is_committing(sent.kind)
-                    && !sent.report.is_some_and(|report| report.invalid)
-                    && egress.look(is_silent);
-                if may_send_yet
-                    && timeout(FIRST_TRAFFIC_TIME, egress.wait_for(|traffic| !is_silent(traffic))).await.is_ok()
-                {
-                    settle().await?;
-                }
-                while self.runner.await_writes(self.deadline, false).await {
-                    settle().await?;
-                }
-            }
+        match &self.sent {
+            Some(sent) if self.step.expect.is_none() => self.await_traffic(sent).await?,
+            Some(sent) => page.settle(sent.world(), sent.timers.as_ref().filter(|_| !is_committing(sent.kind))).await?,
+            None => {}
         }
         self.check_egress()?;
         let Some(expect) = &self.step.expect else { return Ok(()) };
@@ -254,7 +249,29 @@ impl Turn<'_> {
         };
         self.check_egress().and(shown)?;
         agent::judge(self, &expect.that).await?;
+        // A hopeful page may show the outcome before it has sent anything.
+        let has_sent = egress.look(|traffic| !traffic.gate.awaits_its_commit() || traffic.wire.sent_on_web_socket);
+        if let Some(sent) = self.sent.as_ref().filter(|_| !has_sent) {
+            self.await_traffic(sent).await?;
+        }
         self.is_shown = true;
+        Ok(())
+    }
+
+    /// Waits for the input's timers, its writes, and whatever their replies set off.
+    async fn await_traffic(&self, sent: &Sent) -> Result<(), Failure> {
+        let Context { page, egress, .. } = &*self.context;
+        let settle = || page.settle(sent.world(), sent.timers.as_ref());
+        settle().await?;
+        let is_silent = |traffic: &Traffic| traffic.wire().is_silent() && traffic.arriving == 0;
+        let may_send_yet =
+            is_committing(sent.kind) && !sent.report.is_some_and(|report| report.invalid) && egress.look(is_silent);
+        if may_send_yet && timeout(FIRST_TRAFFIC_TIME, egress.wait_for(|traffic| !is_silent(traffic))).await.is_ok() {
+            settle().await?;
+        }
+        while self.runner.await_writes(self.deadline, false).await {
+            settle().await?;
+        }
         Ok(())
     }
 

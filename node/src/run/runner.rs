@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use paddock_proto::{
-    Checkpoint, Effect, EffectKind, Reason, StepRecord, StoreStepsRequest, Verify, json, step::Action,
+    Checkpoint, Effect, EffectKind, Reason, RunSpec, StepRecord, StoreStepsRequest, Verify, json, step::Action,
 };
 use paddock_shared::{Failure, spec::ValidRun};
 use serde_json::{Map, Value};
@@ -150,7 +150,13 @@ impl Runner {
         agent::complete_output(self, last).await.map_err(|failure| Stop { failure, step: last })
     }
 
-    pub async fn record(&mut self, record: StepRecord) -> Result<(), Failure> {
+    pub async fn record(&mut self, mut record: StepRecord) -> Result<(), Failure> {
+        if record.number == 1 {
+            let mut settings =
+                RunSpec { steps: Vec::new(), goal: String::new(), effect_key: String::new(), ..self.run.spec.clone() };
+            settings.secrets.values_mut().for_each(|secret| secret.source = None);
+            record.settings = Some(settings);
+        }
         let has_news = self.output != self.stored_output;
         self.stored_output.clone_from(&self.output);
         let output = has_news.then(|| json::to_struct(self.output.clone()));

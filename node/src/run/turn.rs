@@ -222,6 +222,11 @@ impl<'a> Turn<'a> {
         self.record.element.get_or_insert_default().description = description;
     }
 
+    /// Where a checkpoint goes on. An action of the agent's is one of many within its step of the spec.
+    pub fn step_after(&self, number: u32) -> u32 {
+        number + u32::from(!self.orders.by_agent)
+    }
+
     pub fn kind(&self) -> EffectKind {
         self.sent.as_ref().map_or(EffectKind::Unspecified, |sent| sent.kind)
     }

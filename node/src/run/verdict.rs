@@ -23,8 +23,13 @@ pub fn settle(kind: EffectKind, is_declared: bool, wire: &Wire, evidence: Eviden
         wire.writes.iter().map(|write| write.outcome).filter(|outcome| *outcome != Outcome::NotSent).collect();
     let accepted = wire.has(Outcome::is_accepted);
     let in_doubt = wire.has(Outcome::is_in_doubt);
-    let was_refused =
-        !accepted && !in_doubt && matches!(reached.last(), Some(Outcome::Status(status @ 400..500)) if *status != 409);
+    // The site may have acted before it sent the write on, and a refused tracker says nothing of a commit made otherwise.
+    let may_have_acted = accepted || in_doubt || wire.has(|outcome| matches!(outcome, Outcome::Status(307 | 308)));
+    let has_other_way =
+        wire.sent_on_web_socket || (wire.reads > 0 && !wire.writes.iter().any(|write| write.is_own_host));
+    let was_refused = !may_have_acted
+        && !(has_other_way && is_committing(kind))
+        && matches!(reached.last(), Some(Outcome::Status(status @ 400..500)) if *status != 409);
     if evidence == Evidence::Verified {
         return (Confirmed, "`verify` found it on the site");
     }
@@ -45,10 +50,18 @@ pub fn settle(kind: EffectKind, is_declared: bool, wire: &Wire, evidence: Eviden
     let each_accepted = reached.last().is_some_and(|last| last.is_accepted())
         && reached.iter().all(|each| each.is_accepted() || each.releases());
     let only_read = sent_none_over_http && !wire.sent_on_web_socket && wire.reads_answered >= wire.reads;
+    let is_whole =
+        wire.stopped == 0 && !wire.writes.iter().any(|write| write.is_own_host && write.outcome == Outcome::NotSent);
     match evidence {
-        Evidence::Shown if accepted || sent_none_over_http => (Confirmed, "the page shows it"),
+        _ if wire.is_silent() && wire.background > 0 => {
+            (Sent, "the input sent nothing, unless it was among the page's beacons")
+        }
         _ if wire.is_silent() => (NotSent, "the input sent nothing to the site"),
-        Evidence::NothingToCheck if each_accepted && wire.stopped == 0 => (Confirmed, "the site accepted each write"),
+        Evidence::Shown if accepted || sent_none_over_http => (Confirmed, "the page shows it"),
+        Evidence::NothingToCheck if each_accepted && is_whole => (Confirmed, "the site accepted each write"),
+        Evidence::NothingToCheck if each_accepted && wire.stopped > 0 => {
+            (Sent, "the site accepted each write that the gate let through")
+        }
         // Most often a control that sounds final and leads to a page that asks "Are you sure?".
         Evidence::NothingToCheck if only_read && !is_declared => {
             (Sent, "the input only fetched pages, which were answered")
@@ -72,7 +85,10 @@ mod tests {
 
     fn wire(outcomes: &[Outcome]) -> Wire {
         Wire {
-            writes: outcomes.iter().map(|&outcome| Tallied { outcome, leaves_doubt: true }).collect(),
+            writes: outcomes
+                .iter()
+                .map(|&outcome| Tallied { outcome, leaves_doubt: true, is_own_host: true })
+                .collect(),
             ..Wire::default()
         }
     }
@@ -91,6 +107,12 @@ mod tests {
             (wire(&[Status(401)]), NothingToCheck, Refused),
             (wire(&[]), Missing, NotSent),
             (wire(&[Outcome::NotSent]), Shown, NotSent),
+            (wire(&[]), Shown, NotSent),
+            (Wire { background: 1, ..Wire::default() }, NothingToCheck, Sent),
+            (Wire { stopped: 1, ..wire(&[Status(200)]) }, NothingToCheck, Sent),
+            (wire(&[Status(200), Outcome::NotSent]), NothingToCheck, Unknown),
+            (wire(&[Status(307), Status(405)]), NothingToCheck, Unknown),
+            (Wire { sent_on_web_socket: true, ..wire(&[Status(403)]) }, Shown, Unknown),
             (wire(&[Lost]), Shown, Unknown),
             (wire(&[Status(200)]), Missing, Unknown),
             (wire(&[Status(200), Status(402)]), NothingToCheck, Unknown),
@@ -106,7 +128,10 @@ mod tests {
 
     #[test]
     fn a_submit_is_unknown_only_for_a_decisive_write_in_doubt_with_no_evidence() {
-        let autosave = Wire { writes: vec![Tallied { outcome: Status(503), leaves_doubt: false }], ..Wire::default() };
+        let autosave = Wire {
+            writes: vec![Tallied { outcome: Status(503), leaves_doubt: false, is_own_host: true }],
+            ..Wire::default()
+        };
         for (wire, evidence, state) in [
             (wire(&[Lost]), NothingToCheck, Unknown),
             (wire(&[Lost]), Shown, Sent),

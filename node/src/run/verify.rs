@@ -11,6 +11,8 @@ use crate::{actions::check, browser::Context};
 
 /// How long an effect may take to show on the site, unless a step's time is shorter.
 const VERIFY_TIME: Duration = Duration::from_secs(10);
+/// How long its own requests may take. One that takes longer is a long poll.
+const LOADING_TIME: Duration = Duration::from_secs(5);
 /// The page is loaded again this often until then.
 const RELOAD_PERIOD: Duration = Duration::from_millis(500);
 
@@ -69,6 +71,9 @@ impl Runner {
                 page.navigate(&"about:blank".parse().map_err(Failure::internal)?).await?;
             }
             page.navigate(&url).await?;
+            page.settle(None, None).await?;
+            // A list that is still loading lacks every text.
+            let _ = tokio::time::timeout(LOADING_TIME, page.requests_ended()).await;
             page.settle(None, None).await
         };
         match opened.await {

@@ -95,6 +95,8 @@ struct Sent {
     #[serde(skip)]
     window: u32,
     #[serde(skip)]
+    is_own_host: bool,
+    #[serde(skip)]
     is_abandoned: bool,
     #[serde(skip)]
     is_untallied: bool,
@@ -105,6 +107,7 @@ struct Sent {
 pub struct Tallied {
     pub outcome: Outcome,
     pub leaves_doubt: bool,
+    pub is_own_host: bool,
 }
 
 #[derive(Debug, Default)]
@@ -147,6 +150,11 @@ impl Gate {
         is_committing(self.window.kind)
     }
 
+    /// A committing input that has caused no write yet may have led to the page that makes it.
+    pub fn awaits_its_commit(&self) -> bool {
+        self.is_committing() && !self.sent.iter().any(|sent| sent.window >= self.claim_began)
+    }
+
     /// `is_own_host` says whether it goes to the page's site, the target's frame's site or a host in `sites`.
     pub fn decide(&mut self, write: &Write, sighting: &Sighting, is_own_host: bool) -> Decision {
         if let Some(decision) = self.across_steps(write, sighting) {
@@ -180,6 +188,7 @@ impl Gate {
                 || (sighting.is_document && self.window.kind != EffectKind::Repeatable),
             id: self.last_id,
             window: self.number,
+            is_own_host,
             is_abandoned: false,
             is_untallied: true,
         });
@@ -219,8 +228,7 @@ impl Gate {
             } else if is_twin && sent.is_committing && !has_new_claim {
                 Some(refuse(COMMITTED))
             } else {
-                (is_payment(self.window.kind) && sent.window == self.claim_began)
-                    .then_some(Decision::Replay(sent.id, ONE_PAYMENT))
+                (is_payment(self.window.kind) && sent.window == self.claim_began).then_some(Decision::Stop(ONE_PAYMENT))
             }
         })
     }
@@ -238,8 +246,9 @@ impl Gate {
             if sent.write.twin == write.twin && (sent.is_committing || sent.is_document || !accepted_since) {
                 return Some(Decision::Replay(sent.id, TWIN));
             }
+            // It has other values, so the first one's reply would tell the page a lie.
             if is_same_shape && is_payment(self.window.kind) {
-                return Some(Decision::Replay(sent.id, ONE_PAYMENT));
+                return Some(Decision::Stop(ONE_PAYMENT));
             }
             accepted_since |= sent.outcome.is_accepted() && sent.write.twin != write.twin;
         }
@@ -271,7 +280,13 @@ impl Gate {
     /// The own writes under the open entry, in order.
     pub fn tally(&self) -> Vec<Tallied> {
         let untallied = self.sent.iter().filter(|sent| sent.is_untallied);
-        untallied.map(|sent| Tallied { outcome: sent.outcome, leaves_doubt: sent.leaves_doubt }).collect()
+        untallied
+            .map(|sent| Tallied {
+                outcome: sent.outcome,
+                leaves_doubt: sent.leaves_doubt,
+                is_own_host: sent.is_own_host,
+            })
+            .collect()
     }
 
     pub fn close_tally(&mut self) {

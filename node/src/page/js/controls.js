@@ -38,7 +38,7 @@ function readControl(element, name, submits) {
     fields: count("textarea, select, input:not([type=hidden], [type=checkbox], [type=submit], [type=button], [type=image])"),
     passwords: count("input[type=password]"),
     asksNewPassword: count("[autocomplete~=new-password]") > 0,
-    asksLogin: count("[autocomplete~=username], [autocomplete~=one-time-code]") > 0,
+    asksLogin: count("input:is([autocomplete~=username], [type=email], [name*=user i], [name*=mail i], [name*=login i]):not([type=hidden])") > 0,
     asksCard: count("[autocomplete^=cc-], [name*=cvc i], [name*=cvv i], [name*=cardnumber i], [name*=card_number i]") > 0,
   };
 }
@@ -103,7 +103,7 @@ function fieldOf(ref, selector) {
 
 /** @param {number} ref
  * @returns {{ref: number, description: string, isPassword: boolean, isSetByValue: boolean, isReadOnly: boolean,
- *   origin: string} | null} */
+ *   isOneLine: boolean, origin: string} | null} */
 function inspectField(ref) {
   const field = fieldOf(ref, "input, textarea, [contenteditable]");
   const type = field instanceof HTMLInputElement ? field.type : "";
@@ -114,6 +114,7 @@ function inspectField(ref) {
     isPassword: isPasswordField(field),
     isSetByValue: SET_BY_VALUE.includes(type),
     isReadOnly: field.matches("[readonly]"),
+    isOneLine: field instanceof HTMLInputElement && field.type !== "search",
     origin: origin === "null" ? location.href : origin,
   };
 }

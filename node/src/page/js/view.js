@@ -9,7 +9,7 @@ const OPERABLE = new Set(
 const GROUPS = new Set("alert alertdialog dialog form group main menu navigation radiogroup search status table tablist".split(" "));
 const ITEMS = new Set(["article", "listitem", "row"]);
 const LONGEST_LINE = 600;
-const LISTED_OPTIONS = 25;
+const LISTED_OPTIONS = 12;
 
 /** Quoting keeps a page from forging lines of its own. @param {string} text @returns {string} */
 function quote(text) {
@@ -37,6 +37,7 @@ function stateOf(element, role) {
   for (const state of ["checked", "selected", "expanded", "pressed", "invalid"]) {
     if (element.getAttribute(`aria-${state}`) === "true") words.push(state);
   }
+  if (element.getAttribute("aria-expanded") === "false") words.push("collapsed");
   if (element.matches(":required")) words.push("required");
   if (element.matches(":user-invalid")) words.push(`invalid=${quote(/** @type {HTMLInputElement} */ (element).validationMessage)}`);
   if (element.matches(":disabled, [aria-disabled=true]")) words.push("disabled");
@@ -73,7 +74,7 @@ function allLines() {
     const isNamed = OPERABLE.has(role) || role === "heading" || (role === "img" && !isUnderPointer) || isClickable;
     const holdsControls = isNamed && !isField && element.querySelector("a[href], button, input, select, textarea, [role=option]") !== null;
     if (isNamed && isSeen && surfaceOf(element)) {
-      const name = nameOf(element) || (isField || holdsControls ? "" : tidy(visibleText(element))) || (isField && element.getAttribute("name")) || "";
+      const name = (holdsControls && !OPERABLE.has(role) ? "" : nameOf(element)) || (isField || holdsControls ? "" : tidy(visibleText(element))) || (isField && element.getAttribute("name")) || "";
       flush(depth, block);
       if (name || role !== "img") add(depth, element, `${OPERABLE.has(role) || !isClickable ? role : "clickable"} ${quote(name)}${stateOf(element, role)}`);
       if (!holdsControls) return;
@@ -116,8 +117,8 @@ function view(maxChars, from, find) {
 }
 
 /** The plainest target that means this element and no other, and the element in words.
- * @param {number} ref @returns {{target: Target, words: string} | null} */
-function targetFor(ref) {
+ * @param {number} ref @param {boolean} byPlace not by its own text @returns {{target: Target, words: string} | null} */
+function targetFor(ref, byPlace) {
   const element = elementOf(ref);
   if (!element) return null;
   const none = { role: "", name: "", label: "", text: "", placeholder: "", testId: "", css: "", isWhole: true };
@@ -130,7 +131,7 @@ function targetFor(ref) {
     { ...none, css: id ? `#${CSS.escape(id)}` : "" },
     { ...none, css: element.matches("[name]") ? `${element.localName}[name="${CSS.escape(element.getAttribute("name") ?? "")}"]` : "" },
     { ...none, text: role ? "" : tidy(visibleText(element)) },
-  ].filter((way) => (way.role || way.testId || way.css || way.text) && (way.name + way.text).length < 200);
+  ].filter((way) => (way.role || way.testId || way.css || way.text) && (way.name + way.text).length < (byPlace ? 1 : 200));
   const item = closest(parentOf(element), (outer) => ITEMS.has(roleOf(outer)) && nameOf(outer));
   const within = item && nameOf(item).length < 300 ? { ...none, role: roleOf(item), name: nameOf(item) } : undefined;
   const bare = { ...none, css: CSS.escape(element.localName) + classes };
