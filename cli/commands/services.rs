@@ -114,7 +114,13 @@ pub async fn coordinator(
 #[command(after_help = "PADDOCK_NODE_TOKEN must be set, to the coordinator's value.")]
 pub struct NodeArguments {
     /// The coordinator's URL
-    #[arg(long, value_name = "URL", env = "PADDOCK_COORDINATOR", default_value = "http://127.0.0.1:7400")]
+    #[arg(
+        long,
+        alias = "server",
+        value_name = "URL",
+        env = "PADDOCK_COORDINATOR",
+        default_value = "http://127.0.0.1:7400"
+    )]
     coordinator: String,
     /// The node's name in records and logs [default: a random one]
     #[arg(long)]

@@ -38,7 +38,8 @@ fn hide_secrets(spec: &mut RunSpec) {
         let is_password = names_a_password(&describe::step(step));
         if let Some(Action::Type(typing)) = &mut step.action
             && let Some(Content::Text(text)) = &mut typing.content
-            && (is_password || values.iter().any(|value| text.contains(value)))
+            && (is_password
+                || values.iter().any(|value| text.split_whitespace().chain([text.as_str()]).any(|part| part == value)))
         {
             HIDDEN.clone_into(text);
         }

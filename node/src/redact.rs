@@ -8,7 +8,7 @@ use base64::{Engine, prelude::BASE64_STANDARD_NO_PAD};
 use percent_encoding::{AsciiSet, CONTROLS, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::Value;
 
-/// The hex or base64 of anything shorter would turn up by chance.
+/// Anything shorter turns up by chance: it is recognised only as a word of its own, and not in hex or base64.
 const MIN_ENCODED_BYTES: usize = 6;
 /// A form is recognised from its first half, but from no fewer and no more bytes than these.
 const PREFIX_BYTES: (usize, usize) = (8, 16);
@@ -114,7 +114,19 @@ impl Redactor {
     }
 
     pub fn redact(&self, text: &str) -> String {
-        let found = self.finder.iter().flat_map(|finder| finder.find_overlapping_iter(text));
+        let is_word =
+            |at: Option<usize>| at.and_then(|at| text.as_bytes().get(at)).is_some_and(u8::is_ascii_alphanumeric);
+        // A card's three digits turn up inside order numbers, which must stay whole. After `%20` they stand alone.
+        let is_by_chance = |found: &aho_corasick::Match| {
+            let follows_escape = found.start().checked_sub(3).is_some_and(|at| text.as_bytes()[at] == b'%');
+            found.len() < MIN_ENCODED_BYTES
+                && ((is_word(found.start().checked_sub(1)) && !follows_escape) || is_word(Some(found.end())))
+        };
+        let found = self
+            .finder
+            .iter()
+            .flat_map(|finder| finder.find_overlapping_iter(text))
+            .filter(|found| !is_by_chance(found));
         let mut spans: Vec<(usize, usize, &str)> = found
             .map(|found| {
                 let (form, name) = &self.forms[found.pattern()];
@@ -152,6 +164,16 @@ impl Redactor {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_short_secret_is_replaced_only_where_it_stands_alone() {
+        let mut redactor = Redactor::default();
+        redactor.add([("cvc", "123")]);
+        assert_eq!(
+            redactor.redact("order 51234, ?cvc=123&a=is%20123"),
+            "order 51234, ?cvc=<secret:cvc>&a=is%20<secret:cvc>"
+        );
+    }
 
     #[test]
     fn every_echo_of_a_secret_is_replaced() {
