@@ -37,7 +37,7 @@ conformance: ## Tests against public data and a real shop: DATA=path/to/data SHO
 	PADDOCK_TEST_DATA="$(DATA)" PADDOCK_TEST_SHOP="$(SHOP)" cargo test $(CRATES) --test conformance
 
 chaos: setup ## Strikes 1,000 runs with faults, and counts what the shop was charged
-	cargo test $(CRATES) --release --test chaos -- --runs 1000
+	cargo test $(CRATES) --test chaos -- --runs 1000 --farms 4 --batch 6 --lease-time 3s
 
 bench: ## Runs the benchmarks
 	@deploy/setup.sh bench

@@ -110,8 +110,13 @@ fn ctrl_c_cancels_the_run_and_those_that_have_not_begun() {
     let file = workspace.file(run_file(&site, PAY));
     let command = Process::start(&mut workspace.operator(&["run", "--json", &file, &file]));
     site.wait_for("GET /");
+    let browser = command.browser().unwrap();
     command.signal(Signal::INT);
     let ended = command.wait();
+    assert!(
+        !std::path::Path::new(&format!("/proc/{browser}")).exists(),
+        "the browser is reaped before the command ends"
+    );
     assert!(ended.results().iter().all(|result| result["status"] == "cancelled" && result["safe_to_retry"] == true));
     assert_eq!((ended.code, ended.results().len(), site.seen().len()), (Some(130), 2, 1));
 }

@@ -11,7 +11,7 @@ use anyhow::{Context, bail};
 use command_fds::{CommandFdExt, FdMapping};
 use nix::unistd::{Uid, User};
 use paddock_shared::task::{self, Task};
-use rustix::process::{Pid, Signal, kill_process_group};
+use rustix::process::{Pid, Signal, WaitOptions, kill_process_group, waitpgid};
 use tokio::{
     io::AsyncReadExt,
     net::unix::pipe,
@@ -24,6 +24,8 @@ const HOW_TO_INSTALL: &str = "on Debian, run `sudo apt-get install chromium-head
     or run `npx @puppeteer/browsers install chrome-headless-shell`, and name it with --browser PATH";
 /// Enough of the browser's first words to say why it did not start.
 const KEPT_STDERR_BYTES: u64 = 8192;
+
+const EXIT_TIME: Duration = Duration::from_secs(1);
 
 const FLAGS: [&str; 27] = [
     "--remote-debugging-pipe",
@@ -119,6 +121,9 @@ pub fn launch(options: &BrowserOptions, trusted_key: &str) -> anyhow::Result<(Pr
     };
     let profile = Profile::create(user.as_ref()).context("the browser's temporary folder cannot be made")?;
     let ((their_input, our_output), (our_input, their_output)) = (std::io::pipe()?, std::io::pipe()?);
+    // The browser's processes outlive their parent when they are killed, and a container may have no init to reap them.
+    #[cfg(target_os = "linux")]
+    rustix::process::set_child_subreaper(Some(rustix::process::getpid()))?;
     let mut command = Command::new(&executable);
     command
         .args(FLAGS)
@@ -163,19 +168,24 @@ pub fn launch(options: &BrowserOptions, trusted_key: &str) -> anyhow::Result<(Pr
 }
 
 impl Process {
-    /// Returns what the browser wrote to stderr. Its processes share that pipe, so its end means that all have gone.
+    /// Ends once all its processes have gone. Returns what they wrote to stderr.
     pub async fn stop(mut self) -> String {
+        let group = self.group();
         self.kill();
         let _ = self.child.wait().await;
-        tokio::time::timeout(Duration::from_secs(1), &mut self.stderr)
-            .await
-            .ok()
-            .and_then(Result::ok)
-            .unwrap_or_default()
+        let reaping = tokio::task::spawn_blocking(move || {
+            while group.is_some_and(|group| waitpgid(group, WaitOptions::empty()).is_ok()) {}
+        });
+        let _ = tokio::time::timeout(EXIT_TIME, reaping).await;
+        tokio::time::timeout(EXIT_TIME, &mut self.stderr).await.ok().and_then(Result::ok).unwrap_or_default()
+    }
+
+    fn group(&self) -> Option<Pid> {
+        Pid::from_raw(self.child.id()? as i32)
     }
 
     fn kill(&self) {
-        if let Some(group) = self.child.id().and_then(|id| Pid::from_raw(id as i32)) {
+        if let Some(group) = self.group() {
             let _ = kill_process_group(group, Signal::KILL);
         }
     }
