@@ -32,7 +32,8 @@ fn a_committing_action_goes_alone_and_is_not_repeated() {
         0 => {
             json!({"actions": [{"action": "type", "ref": asked.reference("Message"), "text": "Hi"}, asked.click("\"Send\"")]})
         }
-        1 | 2 => json!({"actions": [asked.click("\"Send\""), asked.click("\"Send\"")]}),
+        1 => json!({"actions": [asked.click("\"Send\""), asked.click("\"Send\"")]}),
+        2 => json!({"actions": [{"action": "click", "ref": asked.reference("\"Send\""), "dialog": "accept"}]}),
         _ => json!({"done": true}),
     });
     let result = model.run(&site, "steps: [{do: Say hi}]").passed();

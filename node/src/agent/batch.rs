@@ -1,4 +1,4 @@
-//! Carries out the agent's actions through the same turns as written steps, and has the checker judge them.
+//! Carries out the agent's actions through the same turns as written steps.
 
 use paddock_proto::{
     Condition, EffectKind, EffectState, Reason, RunStatus, Step, StepRecord, Target, Word, step::Action,
@@ -6,21 +6,19 @@ use paddock_proto::{
 use paddock_shared::{
     Failure, describe,
     effect::{is_committing, may_have_worked},
-    failure::{reason_code, status_of},
+    failure::reason_code,
     spec::validate_step,
 };
 
 use super::{
     Agent,
-    checker::{Case, MAX_JUDGEMENTS, check, next_view},
     reply::{Chosen, Verdict},
-    view::{View, look, target_for},
+    view::{View, target_for},
 };
 use crate::{
     actions::check as conditions,
-    egress::Outcome,
     page::Handle,
-    run::{AGENT_PATIENCE, Orders, Runner, Turn},
+    run::{Orders, Runner, Turn},
 };
 
 pub const MAX_BATCH: usize = 10;
@@ -72,7 +70,7 @@ impl Batch {
         Self { before, expectation, judges_goal, taken: Vec::new(), verdict: None }
     }
 
-    fn lines(&self) -> Vec<String> {
+    pub fn lines(&self) -> Vec<String> {
         self.taken.iter().map(Taken::line).collect()
     }
 }
@@ -114,10 +112,7 @@ impl Agent<'_> {
             let Some(handle) = runner.references.handle(name) else { return Ok(Err(format!("there is no {name}"))) };
             let Some((target, described)) = runner
                 .interrupts
-                .guard(
-                    runner.interrupts.step_deadline(),
-                    target_for(runner, handle, matches!(chosen, Chosen::Extract { .. })),
-                )
+                .within_a_step(target_for(runner, handle, matches!(chosen, Chosen::Extract { .. })))
                 .await?
             else {
                 return Ok(Err(format!("{name} is no longer on the page")));
@@ -171,9 +166,7 @@ impl Agent<'_> {
         step: &Step,
         may_commit: bool,
     ) -> Result<Option<bool>, Failure> {
-        let mark = self
-            .memory
-            .mark(&runner.context.page.url(), &format!("{} {} {}", describe::step(step), candidate.words, step.dialog));
+        let mark = self.memory.mark(&runner.context.page.url(), &(describe::step(step) + &candidate.words));
         let is_repeat = self.memory.spent.contains(&mark);
         // A checkpoint is made only if the action works, so it remembers the action as done.
         self.memory.note(&format!("{} [done]", describe::step(step)), true);
@@ -188,10 +181,7 @@ impl Agent<'_> {
             Orders { number: self.number, by_agent: true, may_not_commit: !may_commit, pins: candidate.pins.clone() };
         let is_news = match &candidate.outcome {
             Some(outcome) => {
-                runner
-                    .interrupts
-                    .guard(runner.interrupts.step_deadline(), conditions::is_news(&runner.context.page, outcome))
-                    .await?
+                runner.interrupts.within_a_step(conditions::is_news(&runner.context.page, outcome)).await?
             }
             None => false,
         };
@@ -216,9 +206,10 @@ impl Agent<'_> {
         if let (Some(written), Some(effect)) = (&mut record.written, &record.effect) {
             written.set_effect(if is_committing(effect.kind()) { effect.kind() } else { EffectKind::Unspecified });
         }
-        // A commit that has sent nothing yet may only have put its write off.
-        let may_yet_work =
-            commits && record.effect.as_ref().is_some_and(|effect| effect.state() == EffectState::NotSent);
+        // A commit that has sent nothing yet may only have put its write off, unless a dialog stopped it.
+        let may_yet_work = commits
+            && record.dialogs.is_empty()
+            && record.effect.as_ref().is_some_and(|effect| effect.state() == EffectState::NotSent);
         if has_effect(&record) || may_yet_work {
             self.memory.spent.insert(mark);
         }
@@ -238,107 +229,6 @@ impl Agent<'_> {
             Err(failure) if is_fatal => Err(failure),
             result => Ok(Some(result.is_ok() && !commits && !has_moved_on && batch.verdict.is_none())),
         }
-    }
-
-    /// While the action's entry is open: looks for the recorded outcome and, where the entry needs it, asks the checker.
-    async fn seek_evidence(
-        &self,
-        turn: &mut Turn<'_>,
-        batch: &mut Batch,
-        candidate: &Candidate,
-        is_news: bool,
-    ) -> Result<(), Failure> {
-        let (context, interrupts) = (turn.context.clone(), turn.runner.interrupts.clone());
-        let wire = context.egress.look(|traffic| traffic.wire());
-        let is_in_doubt = wire.writes.iter().any(|write| write.leaves_doubt && write.outcome.is_in_doubt());
-        let needs_evidence = is_committing(turn.kind()) || is_in_doubt;
-        if let Some(outcome) = candidate.outcome.as_ref().filter(|outcome| **outcome != Condition::default()) {
-            let until = tokio::time::Instant::now() + AGENT_PATIENCE;
-            let shown = interrupts.guard(until, conditions::wait_for(&context.page, outcome, until)).await;
-
-            if !needs_evidence || (shown.is_ok() && is_news) {
-                (turn.is_shown, turn.runner.baseline.expect_is_news) = (shown.is_ok(), is_news);
-                return shown;
-            }
-        }
-        if !needs_evidence {
-            return Ok(());
-        }
-        let mut lines = batch.lines();
-        lines.push(format!("{} (committing: {})", turn.record.action, turn.kind().word()));
-        let count = lines.len();
-        let has_written = wire.has(|outcome| outcome != Outcome::NotSent);
-        let mut cause = String::new();
-        // A page that says "Processing…" is judged again when it changes.
-        for _ in 0..MAX_JUDGEMENTS {
-            let (verdict, now) = self.judge(turn.runner, batch, lines.clone()).await?;
-            let has_worked =
-                verdict.steps.get(count - 1) == Some(&true) && verdict.held_before != Some(true) && now != batch.before;
-            (turn.is_shown, turn.runner.baseline.expect_is_news) = (has_worked, true);
-            cause.clone_from(&verdict.reasoning);
-            batch.verdict = Some((verdict, now.clone()));
-            // With no write, it only led to the page or the dialog where the commit is made.
-            if has_worked || !has_written {
-                return Ok(());
-            }
-            if interrupts.guard(turn.deadline, next_view(turn, &now)).await?.is_none() {
-                break;
-            }
-        }
-        Err(Failure::new(Reason::CheckFailed, format!("the checker does not find it done: {cause}")))
-    }
-
-    async fn judge(
-        &self,
-        runner: &mut Runner,
-        batch: &Batch,
-        actions: Vec<String>,
-    ) -> Result<(Verdict, View), Failure> {
-        let interrupts = runner.interrupts.clone();
-        let now = interrupts.guard(interrupts.step_deadline(), look(runner)).await?;
-        let history = if batch.judges_goal { self.memory.history_from(0) } else { Vec::new() };
-        let expectation = match batch.judges_goal {
-            true if runner.output.is_empty() => format!("{} The whole goal has been reached.", batch.expectation),
-            true => format!(
-                "The whole goal has been reached, and this output is true: {}",
-                serde_json::Value::from(runner.output.clone())
-            ),
-            false => batch.expectation.clone(),
-        };
-        let case = Case {
-            goal: self.goal,
-            history: &history,
-            actions,
-            expectation,
-            before: Some(&batch.before),
-            now: &now,
-            vision: self.step.vision,
-        };
-        Ok((check(runner, case).await?, now))
-    }
-
-    /// Gets the checker's verdict on each action, unless a committing action already has.
-    pub async fn check_batch(&self, runner: &mut Runner, batch: &mut Batch) -> Result<(), Failure> {
-        let has_passed = batch.taken.iter().any(|taken| taken.failure.is_none());
-        if batch.verdict.is_none() && (has_passed || batch.judges_goal) {
-            batch.verdict = Some(self.judge(runner, batch, batch.lines()).await?);
-        }
-        let Some((verdict, _)) = &batch.verdict else { return Ok(()) };
-        for (index, taken) in batch.taken.iter_mut().enumerate() {
-            taken.record.checker_reasoning.clone_from(&verdict.reasoning);
-            let is_settled = taken.record.effect.as_ref().is_some_and(|effect| is_committing(effect.kind()));
-            if taken.failure.is_none() && !is_settled && !verdict.steps.get(index).copied().unwrap_or(verdict.met) {
-                let failure = Failure::new(
-                    Reason::CheckFailed,
-                    format!("the checker finds that it did not work: {}", verdict.reasoning),
-                );
-                taken.record.set_status(status_of(failure.reason));
-                taken.record.set_reason(failure.reason);
-                (taken.record.why, taken.record.written, taken.failure) =
-                    (failure.message.clone(), None, Some(failure));
-            }
-        }
-        Ok(())
     }
 
     /// Stores the batch's records, and adds it to the history and to the recording.

@@ -33,7 +33,7 @@ pub struct Case<'a> {
 
 pub async fn picture(runner: &mut Runner) -> Result<Bytes, Failure> {
     let interrupts = runner.interrupts.clone();
-    interrupts.guard(interrupts.step_deadline(), runner.picture()).await?;
+    interrupts.within_a_step(runner.picture()).await?;
     Ok(runner.camera.last().map(|(_, jpeg)| jpeg.clone()).unwrap_or_default())
 }
 

@@ -4,6 +4,7 @@
 mod batch;
 mod checker;
 mod conversation;
+mod evidence;
 mod memory;
 mod replay;
 mod reply;
@@ -76,7 +77,7 @@ pub async fn pursue(runner: &mut Runner, number: u32, step: &Step, goal: &str) -
         runner.record(record).await.and(result)?;
     }
     if !is_replayed && !is_resumed {
-        agent.keep_recording(runner, has_model_output).await?;
+        agent.keep_recording(runner, has_model_output).await;
     }
     Ok(())
 }
@@ -125,7 +126,7 @@ impl<'a> Agent<'a> {
         let interrupts = runner.interrupts.clone();
         let (mut setbacks, mut looks, mut moves, mut has_model_output) = (0, 0, HashMap::new(), false);
         let mut asked: Option<Look> = None;
-        let mut view = interrupts.guard(interrupts.step_deadline(), look(runner)).await?;
+        let mut view = interrupts.within_a_step(look(runner)).await?;
         // A `do` step is a sub-goal already.
         if !runner.run.spec.goal.is_empty() && !self.only_reads && self.memory.plan.is_empty() {
             self.plan(runner, &view, None).await?;
@@ -199,7 +200,7 @@ impl<'a> Agent<'a> {
     async fn ask_actor(&mut self, runner: &mut Runner, view: &View, asked: Option<Look>) -> Result<Move, Failure> {
         let interrupts = runner.interrupts.clone();
         let part = match asked.as_ref().filter(|look| !look.find.is_empty() || look.from > 0) {
-            Some(look) => Some(interrupts.guard(interrupts.step_deadline(), view::look_at(runner, look)).await?),
+            Some(look) => Some(interrupts.within_a_step(view::look_at(runner, look)).await?),
             None => None,
         };
         let mut question = Question::new(ModelRole::Actor, self.conversation.next(&self.memory, view, part.as_ref()));
@@ -255,7 +256,7 @@ impl<'a> Agent<'a> {
         let failure = batch.taken.iter().find_map(|taken| taken.failure.clone());
         let (verdict, now) = match batch.verdict {
             Some((verdict, now)) => (Some(verdict), now),
-            None => (None, runner.interrupts.clone().guard(runner.interrupts.step_deadline(), look(runner)).await?),
+            None => (None, runner.interrupts.clone().within_a_step(look(runner)).await?),
         };
         if batch.taken.len() < count {
             let why = complaint.as_deref().unwrap_or(match batch.taken.last() {

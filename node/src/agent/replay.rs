@@ -32,8 +32,7 @@ pub async fn outcome_of(
 ) -> Result<Option<Condition>, Failure> {
     if let Some(text) =
         shows.map(str::trim).filter(|text| !text.is_empty() && !before.lines.iter().any(|line| line.contains(text)))
-        && runner.interrupts.guard(runner.interrupts.step_deadline(), runner.context.page.shows(text)).await?
-            == Some(true)
+        && runner.interrupts.within_a_step(runner.context.page.shows(text)).await? == Some(true)
     {
         return Ok(Some(Condition { text: text.to_owned(), ..Condition::default() }));
     }
@@ -52,12 +51,11 @@ impl Agent<'_> {
     /// Says whether the recording did the whole step. If not, the agent goes on from where it stopped.
     pub async fn replay(&mut self, runner: &mut Runner) -> Result<bool, Failure> {
         let interrupts = runner.interrupts.clone();
-        let Some(recording) = interrupts.guard(interrupts.step_deadline(), runner.link.recording(self.number)).await?
-        else {
+        let Some(recording) = interrupts.within_a_step(runner.link.recording(self.number)).await? else {
             return Ok(false);
         };
         for step in &recording.steps {
-            let Some(candidate) = interrupts.guard(interrupts.step_deadline(), recall(runner, step)).await? else {
+            let Some(candidate) = interrupts.within_a_step(recall(runner, step)).await? else {
                 self.memory.note(
                     &format!("replaying an earlier run stopped at: {}", paddock_shared::describe::step(step)),
                     false,
@@ -65,7 +63,7 @@ impl Agent<'_> {
                 return Ok(false);
             };
             let before = match is_committing(step.effect()) {
-                true => interrupts.guard(interrupts.step_deadline(), look(runner)).await?,
+                true => interrupts.within_a_step(look(runner)).await?,
                 false => View::default(),
             };
             let mut batch = Batch::new(before, "The action has done its job.".to_owned(), false);
@@ -81,7 +79,7 @@ impl Agent<'_> {
         Ok(!recording.needs_agent)
     }
 
-    pub async fn keep_recording(&mut self, runner: &Runner, has_model_output: bool) -> Result<(), Failure> {
+    pub async fn keep_recording(&mut self, runner: &Runner, has_model_output: bool) {
         let mut steps = std::mem::take(&mut self.recorded);
         // "The second Delete" may be another row next time, so from there on the agent must look for itself.
         let by_position = steps.iter().position(|step| {
@@ -95,7 +93,6 @@ impl Agent<'_> {
         let recording = Recording { steps, needs_agent: has_model_output || by_position.is_some() || !has_outcome };
         // The step has passed, and stays passed if its recording cannot be kept.
         let _ = tokio::time::timeout(AGENT_PATIENCE, runner.link.keep_recording(self.number, recording)).await;
-        Ok(())
     }
 }
 

@@ -36,6 +36,10 @@ impl Interrupts {
         self.deadline.min(Instant::now() + self.limits.step_time)
     }
 
+    pub async fn within_a_step<T>(&self, work: impl Future<Output = Result<T, Failure>>) -> Result<T, Failure> {
+        self.guard(self.step_deadline(), work).await
+    }
+
     pub async fn guard<T>(
         &self,
         deadline: Instant,
