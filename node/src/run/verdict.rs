@@ -25,10 +25,10 @@ pub fn settle(kind: EffectKind, is_declared: bool, wire: &Wire, evidence: Eviden
     let in_doubt = wire.has(Outcome::is_in_doubt);
     // The site may have acted before it sent the write on, and a refused tracker says nothing of a commit made otherwise.
     let may_have_acted = accepted || in_doubt || wire.has(|outcome| matches!(outcome, Outcome::Status(307 | 308)));
-    let has_other_way =
-        wire.sent_on_web_socket || (wire.reads > 0 && !wire.writes.iter().any(|write| write.is_own_host));
+    let has_other_way = is_committing(kind)
+        && (wire.sent_on_web_socket || (wire.reads > 0 && !wire.writes.iter().any(|write| write.is_own_host)));
     let was_refused = !may_have_acted
-        && !(has_other_way && is_committing(kind))
+        && !has_other_way
         && matches!(reached.last(), Some(Outcome::Status(status @ 400..500)) if *status != 409);
     if evidence == Evidence::Verified {
         return (Confirmed, "`verify` found it on the site");
