@@ -21,7 +21,8 @@ fn a_site_that_is_not_listed_gets_no_request_however_it_is_reached() {
     ];
     let site = Site::new(move |seen| if seen.path == "/away" { redirect(&to) } else { html(&ways[seen.earlier]) });
     let workspace = Workspace::new();
-    let file = workspace.file(run_file(&site, "steps: [{click: {text: Go}}, {check: {text: other}}]"));
+    let file = workspace
+        .file(run_file(&site, "budget: {step_time: 10s}\nsteps: [{click: {text: Go}}, {check: {text: other}}]"));
     let ended = Process::start(workspace.operator(&["run", "--json"]).args([&file; 7])).wait();
     for result in ended.results() {
         assert_eq!(result["reason"], "SITE_REFUSED", "{result}");
