@@ -1,12 +1,15 @@
 //! Ctrl-C, SIGTERM and SIGHUP. The first asks for an orderly stop, and the second ends the process at once.
 
+use std::io::IsTerminal;
+
 use paddock_shared::task::{self, Task};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 
 pub fn listen() -> std::io::Result<(CancellationToken, Task)> {
     let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
-    let mut hang_up = signal(SignalKind::hangup())?;
+    // Listening would undo `nohup`, which also takes stderr off the terminal.
+    let mut hang_up = std::io::stderr().is_terminal().then(|| signal(SignalKind::hangup())).transpose()?;
     let stop = CancellationToken::new();
     let asked = stop.clone();
     let listening = task::spawn(async move {
@@ -15,7 +18,7 @@ pub fn listen() -> std::io::Result<(CancellationToken, Task)> {
                             _ = interrupt.recv() => {}
                             _ = terminate.recv() => {}
             // A closing terminal may send two, and nobody is there to be impatient.
-            _ = hang_up.recv() => {
+            Some(()) = async { hang_up.as_mut()?.recv().await } => {
             asked.cancel();
             continue;
             }
