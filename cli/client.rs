@@ -160,7 +160,7 @@ impl Client {
     pub async fn localise(&self, run: &str, record: &mut StepRecord) -> anyhow::Result<()> {
         for name in [&mut record.before, &mut record.after].into_iter().filter(|name| !name.is_empty()) {
             let path = match &self.private {
-                Some(farm) => paddock_coordinator::picture_file(&farm.store, run, name),
+                Some(farm) => paddock_coordinator::run_file_path(&farm.store, run, name),
                 None => self.fetch(run, name).await?,
             };
             *name = path.display().to_string();
@@ -169,14 +169,14 @@ impl Client {
     }
 
     async fn fetch(&self, run: &str, name: &str) -> anyhow::Result<PathBuf> {
-        anyhow::ensure!(is_id(run) && !name.contains('/'), "the farm named a picture that is not one");
+        anyhow::ensure!(is_id(run) && !name.contains('/'), "the farm named a file that is not one");
         let folder = DataDir::open(self.data_dir.as_deref())?.fetched().join(run);
         let path = folder.join(name);
         if !path.exists() {
-            let request = GetPictureRequest { run_id: run.to_owned(), name: name.to_owned() };
-            let picture = self.call(async || self.runs().get_picture(request.clone()).await).await?;
+            let request = GetFileRequest { run_id: run.to_owned(), name: name.to_owned() };
+            let file = self.call(async || self.runs().get_file(request.clone()).await).await?;
             std::fs::create_dir_all(folder)?;
-            std::fs::write(&path, picture.jpeg)?;
+            std::fs::write(&path, file.content)?;
         }
         Ok(path)
     }

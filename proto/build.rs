@@ -3,8 +3,15 @@
 use std::{env, error::Error, fs, path::PathBuf};
 
 /// Messages that hold secrets or prompts. `src/lib.rs` gives them a `Debug` that prints neither.
-const CONFIDENTIAL: [&str; 4] =
-    [".paddock.v1.Secret", ".paddock.v1.TypeAction", ".paddock.v1.Checkpoint", ".paddock.v1.Prompt"];
+const CONFIDENTIAL: [&str; 7] = [
+    ".paddock.v1.Secret",
+    ".paddock.v1.TypeAction",
+    ".paddock.v1.Checkpoint",
+    ".paddock.v1.Prompt",
+    ".paddock.v1.Header",
+    ".paddock.v1.GetSessionResponse",
+    ".paddock.v1.PutSessionRequest",
+];
 
 fn main() -> Result<(), Box<dyn Error>> {
     println!("cargo:rerun-if-changed=paddock");

@@ -1,7 +1,7 @@
 use std::path::PathBuf;
 
 use paddock_proto::{RunSpec, secret::Source, step::Action, type_action::Content};
-use paddock_shared::{budget::Limits, describe, text::names_a_password};
+use paddock_shared::{budget::Limits, describe, spec::declared_secrets, text::names_a_password};
 
 use crate::{
     run_file::{RunFile, to_json},
@@ -29,10 +29,11 @@ pub fn main(arguments: &Arguments) -> anyhow::Result<u8> {
 }
 
 fn hide_secrets(spec: &mut RunSpec) {
-    let sources =
-        spec.secrets.values_mut().filter_map(|secret| secret.source.replace(Source::Value(HIDDEN.to_owned())));
-    let values: Vec<String> =
-        sources.filter_map(|source| if let Source::Value(value) = source { Some(value) } else { None }).collect();
+    let sources = declared_secrets(spec).filter_map(|(_, secret)| match &mut secret.source {
+        Some(Source::Value(value)) => Some(std::mem::replace(value, HIDDEN.to_owned())),
+        _ => None,
+    });
+    let values: Vec<String> = sources.collect();
     for step in &mut spec.steps {
         // Only the page can say that a field is for a password. Without one, its name has to do.
         let is_password = names_a_password(&describe::step(step));

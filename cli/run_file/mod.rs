@@ -10,7 +10,7 @@ use paddock_proto::{Described, RunSpec, secret::Source};
 use paddock_shared::{
     Failure,
     budget::Limits,
-    spec::{MAX_SPEC_BYTES, ValidRun},
+    spec::{MAX_SPEC_BYTES, ValidRun, declared_secrets},
 };
 
 pub use self::print::to_json;
@@ -70,15 +70,15 @@ impl RunFile {
     }
 
     fn read_environment(&mut self) -> Result<(), Failure> {
-        for (name, secret) in &mut self.spec.secrets {
+        for (field, secret) in declared_secrets(&mut self.spec) {
             if let Some(Source::Env(variable)) = &secret.source {
                 let unset = || {
                     Failure::invalid(format!(
-                        "secret `{name}` needs the environment variable {variable}, which is unset or empty; export it"
+                        "`{field}` needs the environment variable {variable}, which is unset or empty; export it"
                     ))
                 };
                 let value = std::env::var(variable).ok().filter(|value| !value.is_empty());
-                secret.source = Some(Source::Value(value.ok_or_else(|| unset().at(format!("secrets.{name}")))?));
+                secret.source = Some(Source::Value(value.ok_or_else(|| unset().at(&field))?));
             }
         }
         Ok(())

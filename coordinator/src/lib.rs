@@ -31,7 +31,7 @@ use tokio::net::TcpListener;
 use tonic::transport::Identity;
 
 use crate::{dispatch::Fleet, events::Watchers, gateway::Gateway, state::State, store::Store, vault::Vault};
-pub use crate::{gateway::ModelOptions, store::picture_file, vault::MIN_KEY_CHARS};
+pub use crate::{gateway::ModelOptions, store::run_file_path, vault::MIN_KEY_CHARS};
 
 /// The operator's settings.
 #[derive(Debug, Clone, clap::Args)]

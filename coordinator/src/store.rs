@@ -25,8 +25,8 @@ fn unavailable(error: object_store::Error) -> Failure {
     Failure::new(Reason::Unavailable, format!("the store did not answer: {error}"))
 }
 
-/// Where a file store on `folder` keeps a run's picture.
-pub fn picture_file(folder: &FilePath, run: &str, name: &str) -> PathBuf {
+/// Where a file store on `folder` keeps one of a run's files.
+pub fn run_file_path(folder: &FilePath, run: &str, name: &str) -> PathBuf {
     folder.join(run_object(run, name).as_ref())
 }
 
@@ -36,7 +36,7 @@ fn run_object(run: &str, name: &str) -> Path {
 
 /// The attempt is part of the name, so a node that has lost its lease cannot overwrite its successor's record.
 fn step_object(run: &str, attempt: u32, number: u32) -> Path {
-    run_object(run, &format!("{attempt}-{number}.json"))
+    run_object(run, &format!("step-{attempt}-{number}.json"))
 }
 
 fn recording_object(name: &str) -> Path {
@@ -47,16 +47,17 @@ fn claims(ledger: &str) -> Path {
     Path::from_iter([FORMAT, "claims", ledger])
 }
 
-/// Pictures are named `<attempt>-<count>.jpg`.
-fn picture_object(run: &str, name: &str) -> Result<Path, Failure> {
-    let is_picture = name
-        .strip_suffix(".jpg")
-        .is_some_and(|stem| stem.len() < 20 && stem.bytes().all(|b| b.is_ascii_digit() || b == b'-'));
-    if is_id(run) && is_picture { Ok(run_object(run, name)) } else { Err(no_picture()) }
+/// Pictures and a run's other files are named `<attempt>-<count>.<ending>`.
+fn file_object(run: &str, name: &str) -> Result<Path, Failure> {
+    let is_file = name.len() < 40
+        && name.split_once('.').is_some_and(|(stem, ending)| {
+            stem.bytes().all(|b| b.is_ascii_digit() || b == b'-') && ending.bytes().all(|b| b.is_ascii_alphanumeric())
+        });
+    if is_id(run) && is_file { Ok(run_object(run, name)) } else { Err(no_file()) }
 }
 
-fn no_picture() -> Failure {
-    Failure::new(Reason::NotFound, "there is no such picture; use a step record's `before` or `after`")
+fn no_file() -> Failure {
+    Failure::new(Reason::NotFound, "there is no such file; use a name from one of the run's step records")
 }
 
 impl Store {
@@ -98,12 +99,12 @@ impl Store {
         record.ok_or_else(|| Failure::new(Reason::NotFound, format!("step record {number} is no longer in the store")))
     }
 
-    pub async fn put_picture(&self, run: &str, name: &str, jpeg: Bytes) -> Result<(), Failure> {
-        self.put(&picture_object(run, name)?, jpeg).await
+    pub async fn put_file(&self, run: &str, name: &str, content: Bytes) -> Result<(), Failure> {
+        self.put(&file_object(run, name)?, content).await
     }
 
-    pub async fn picture(&self, run: &str, name: &str) -> Result<Bytes, Failure> {
-        self.get(&picture_object(run, name)?).await?.ok_or_else(no_picture)
+    pub async fn file(&self, run: &str, name: &str) -> Result<Bytes, Failure> {
+        self.get(&file_object(run, name)?).await?.ok_or_else(no_file)
     }
 
     pub async fn put_run(&self, id: &str, run: &StoredRun) -> Result<(), Failure> {

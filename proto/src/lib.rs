@@ -55,7 +55,7 @@ macro_rules! confidential {
         }
     )*};
 }
-confidential!(Secret, TypeAction, Checkpoint, Prompt);
+confidential!(Secret, TypeAction, Checkpoint, Prompt, Header, GetSessionResponse, PutSessionRequest);
 
 /// An enum whose values also go by short words: `EFFECT_STATE_NOT_SENT` is `not_sent`.
 pub trait Word: Sized {

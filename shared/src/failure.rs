@@ -60,7 +60,7 @@ pub fn status_of(reason: Reason) -> RunStatus {
         | TargetNotReady | ActionInvalid | CheckFailed | NavigationFailed | PageCrashed | EffectNotMade
         | AgentStuck | GoalUnreachable => RunStatus::Failed,
         InvalidArgument | AddressRefused | SiteRefused | PolicyDenied | EffectKeyReused | RequestIdReused
-        | ModelNotConfigured | Unauthenticated | NotFound => RunStatus::Blocked,
+        | ModelNotConfigured | SessionMissing | Unauthenticated | PermissionDenied | NotFound => RunStatus::Blocked,
         EffectUnknown => RunStatus::Unknown,
         Cancelled => RunStatus::Cancelled,
         QueueTimeout | NodeLost | ResumeWouldRepeat | ModelFailed | Unavailable | Internal | LeaseLost
@@ -72,7 +72,9 @@ impl From<Failure> for Status {
     fn from(failure: Failure) -> Self {
         let code = match failure.reason {
             Reason::InvalidArgument => Code::InvalidArgument,
-            Reason::AddressRefused | Reason::SiteRefused | Reason::PolicyDenied => Code::PermissionDenied,
+            Reason::AddressRefused | Reason::SiteRefused | Reason::PolicyDenied | Reason::PermissionDenied => {
+                Code::PermissionDenied
+            }
             Reason::RequestIdReused => Code::AlreadyExists,
             Reason::BudgetCost | Reason::BudgetReplans => Code::ResourceExhausted,
             Reason::Unavailable => Code::Unavailable,

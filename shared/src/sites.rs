@@ -89,6 +89,7 @@ impl fmt::Display for SitePattern {
 #[derive(Debug, Clone)]
 pub struct SiteRules {
     pub sites: Vec<SitePattern>,
+    pub resource_hosts: Vec<SitePattern>,
     pub block: Vec<SitePattern>,
     pub resources: Resources,
 }
@@ -112,8 +113,10 @@ impl SiteRules {
         self.check_block(url)?;
         let host = host_of(url);
         match self.resources {
-            Resources::Sites if !self.lists(url) => {
-                Err(refusal(format!("{host} is not in `sites`, and `resources` is `sites`")))
+            Resources::Sites if !self.lists(url) && !self.resource_hosts.iter().any(|other| other.matches(host)) => {
+                Err(refusal(format!(
+                    "{host} is in neither `sites` nor `resource_hosts`, the run's or its organisation's"
+                )))
             }
             Resources::SameHost if page.map(host_of) != Some(host) => {
                 Err(refusal(format!("{host} is not the page's host, and `resources` is `same_host`")))
@@ -171,7 +174,12 @@ mod tests {
     #[test]
     fn a_block_wins_over_a_wider_allowance() {
         let block = vec!["ads.example.com".parse().unwrap()];
-        let rules = SiteRules { sites: vec![SitePattern::Any], block, resources: Resources::Public };
+        let rules = SiteRules {
+            sites: vec![SitePattern::Any],
+            resource_hosts: Vec::new(),
+            block,
+            resources: Resources::Public,
+        };
         let ads = "https://ADS.example.com./x".parse().unwrap();
         assert!(rules.check_page(&ads).is_err() && rules.check_resource(&ads, None).is_err());
     }

@@ -70,17 +70,17 @@ fn a_run_is_submitted_once_watched_from_any_point_and_fetched() {
             .unwrap()
             .into_inner();
         assert_eq!((second.steps[0].action.as_str(), second.next_page_token.as_str()), ("press Tab", ""));
-        let picture = |name: &str| GetPictureRequest { run_id: run.id.clone(), name: name.into() };
+        let picture = |name: &str| GetFileRequest { run_id: run.id.clone(), name: name.into() };
         assert!(
             client
-                .get_picture(picture(&second.steps[0].after))
+                .get_file(picture(&second.steps[0].after))
                 .await
                 .unwrap()
                 .into_inner()
-                .jpeg
+                .content
                 .starts_with(&[0xff, 0xd8])
         );
-        assert_eq!(refusal(client.get_picture(picture("../1-1.json")).await), (Code::NotFound, Reason::NotFound));
+        assert_eq!(refusal(client.get_file(picture("../1-1.json")).await), (Code::NotFound, Reason::NotFound));
     });
     assert_eq!(site.count("GET /"), 1);
 }

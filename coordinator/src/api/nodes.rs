@@ -95,19 +95,19 @@ impl NodeService for Api {
     }
 
     async fn store_steps(&self, request: Request<StoreStepsRequest>) -> Reply<StoreStepsResponse> {
-        let StoreStepsRequest { lease, records, pictures, output } = request.into_inner();
+        let StoreStepsRequest { lease, records, files, output } = request.into_inner();
         let (lease, store) = (lease.unwrap_or_default(), &self.0.store);
         let run = self.0.state.read_leased(&lease).await?;
         let first = records.first().map_or(0, |record| record.number);
         let in_order =
             (first..).zip(&records).all(|(number, record)| record.number == number && record.attempt == run.attempts);
-        if first == 0 || !in_order || !pictures.keys().all(|name| name.starts_with(&format!("{}-", run.attempts))) {
-            return Err(Failure::invalid("records and pictures must be the attempt's own, and in order").into());
+        if first == 0 || !in_order || !files.keys().all(|name| name.starts_with(&format!("{}-", run.attempts))) {
+            return Err(Failure::invalid("records and files must be the attempt's own, and in order").into());
         }
-        let put_pictures: Vec<_> =
-            pictures.iter().map(|(name, jpeg)| store.put_picture(&run.id, name, jpeg.clone())).collect();
+        let put_files: Vec<_> =
+            files.iter().map(|(name, content)| store.put_file(&run.id, name, content.clone())).collect();
         let put_steps: Vec<_> = records.iter().map(|record| store.put_step(&run.id, record)).collect();
-        try_join!(try_join_all(put_pictures), try_join_all(put_steps))?;
+        try_join!(try_join_all(put_files), try_join_all(put_steps))?;
         let output = output.map(|output| serde_json::Value::from(json::from_struct(&output)).to_string());
         self.0.state.record(&lease, first, first + records.len() as u32 - 1, output).await?;
         Ok(Response::new(StoreStepsResponse {}))
@@ -160,6 +160,14 @@ impl NodeService for Api {
                 .await?;
         }
         Ok(Response::new(PutRecordingResponse {}))
+    }
+
+    async fn get_session(&self, _: Request<GetSessionRequest>) -> Reply<GetSessionResponse> {
+        Err(Status::unimplemented("sessions"))
+    }
+
+    async fn put_session(&self, _: Request<PutSessionRequest>) -> Reply<PutSessionResponse> {
+        Err(Status::unimplemented("sessions"))
     }
 }
 

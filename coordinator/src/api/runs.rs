@@ -71,9 +71,9 @@ impl RunService for Api {
         Ok(Response::new(ListStepsResponse { steps, next_page_token }))
     }
 
-    async fn get_picture(&self, request: Request<GetPictureRequest>) -> Reply<GetPictureResponse> {
-        let GetPictureRequest { run_id, name } = request.get_ref();
-        Ok(Response::new(GetPictureResponse { jpeg: self.0.store.picture(run_id, name).await? }))
+    async fn get_file(&self, request: Request<GetFileRequest>) -> Reply<GetFileResponse> {
+        let GetFileRequest { run_id, name } = request.get_ref();
+        Ok(Response::new(GetFileResponse { content: self.0.store.file(run_id, name).await? }))
     }
 }
 

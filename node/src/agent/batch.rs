@@ -121,7 +121,7 @@ impl Agent<'_> {
             words += &described;
         }
         let step = chosen.into_step(pins.iter().map(|(target, _)| target.clone()).collect());
-        Ok(match validate_step(&step, &runner.run.spec, &runner.run.limits) {
+        Ok(match validate_step(&step, &runner.run.secrets, &runner.run.limits) {
             Err(failure) => Err(failure.message),
             Ok(())
                 if self.only_reads

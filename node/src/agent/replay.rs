@@ -98,7 +98,7 @@ impl Agent<'_> {
 
 /// Nothing unless each target's whole name matches one element.
 async fn recall(runner: &Runner, step: &Step) -> Result<Option<Candidate>, Failure> {
-    if validate_step(step, &runner.run.spec, &runner.run.limits).is_err() {
+    if validate_step(step, &runner.run.secrets, &runner.run.limits).is_err() {
         return Ok(None);
     }
     let (mut pins, mut words, until) =

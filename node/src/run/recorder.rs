@@ -26,7 +26,7 @@ impl Recorder {
             while let Some(mut batch) = waiting.recv().await {
                 for next in std::iter::from_fn(|| waiting.try_recv().ok()).take(MAX_UNSTORED) {
                     batch.records.extend(next.records);
-                    batch.pictures.extend(next.pictures);
+                    batch.files.extend(next.files);
                     batch.output = next.output.or(batch.output);
                 }
                 for record in &batch.records {

@@ -5,7 +5,10 @@ use std::sync::Arc;
 use paddock_proto::{
     Checkpoint, Effect, EffectKind, Reason, RunSpec, StepRecord, StoreStepsRequest, Verify, json, step::Action,
 };
-use paddock_shared::{Failure, spec::ValidRun};
+use paddock_shared::{
+    Failure,
+    spec::{ValidRun, declared_secrets},
+};
 use serde_json::{Map, Value};
 use url::Url;
 
@@ -154,14 +157,14 @@ impl Runner {
         if record.number == 1 {
             let mut settings =
                 RunSpec { steps: Vec::new(), goal: String::new(), effect_key: String::new(), ..self.run.spec.clone() };
-            settings.secrets.values_mut().for_each(|secret| secret.source = None);
+            declared_secrets(&mut settings).for_each(|(_, secret)| secret.source = None);
             record.settings = Some(settings);
         }
         let has_news = self.output != self.stored_output;
         self.stored_output.clone_from(&self.output);
         let output = has_news.then(|| json::to_struct(self.output.clone()));
         self.recorder
-            .push(StoreStepsRequest { lease: None, records: vec![record], pictures: self.camera.take_unsent(), output })
+            .push(StoreStepsRequest { lease: None, records: vec![record], files: self.camera.take_unsent(), output })
             .await
     }
 

@@ -3,6 +3,7 @@
 mod reads;
 mod secrets;
 mod steps;
+mod totp;
 
 use std::collections::BTreeMap;
 
@@ -12,8 +13,9 @@ use url::Url;
 
 pub use self::{
     reads::ReadPattern,
-    secrets::RunSecret,
+    secrets::{RunSecret, SecretKind, check_name, declared_secrets, parse_login, parse_secret},
     steps::{compile_pattern, validate_step},
+    totp::OneTimeCodes,
 };
 use crate::{
     Failure,
@@ -24,7 +26,7 @@ use crate::{
 
 /// Room for a hundred steps that each type ten thousand characters.
 pub const MAX_SPEC_BYTES: usize = 1 << 20;
-/// For `sites`, `block`, `reads` and `secrets`.
+/// For `sites`, `secrets` and the like.
 const MAX_LIST_ENTRIES: usize = 1000;
 const MAX_URL_BYTES: usize = 8192;
 /// For request ids and effect keys.
@@ -56,8 +58,8 @@ impl ValidRun {
         }
         let url = page_address(None, &spec.url).map_err(|failure| failure.at("url"))?;
         let limits = ceilings.grant(&spec.budget.unwrap_or_default()).map_err(|failure| failure.at("budget"))?;
-        let secrets = secrets::parse(&spec.secrets, &url)?;
-        let steps = all_steps(&spec, &url, &limits)?;
+        let secrets = secrets::parse(&spec, &url)?;
+        let steps = all_steps(&spec, &url, &secrets, &limits)?;
         let addresses = addresses(&spec, &url)?;
         let rules = site_rules(&spec, &addresses)?;
         let reads = each("reads", &spec.reads, |text| text.parse())?;
@@ -149,6 +151,8 @@ fn check_sizes(spec: &RunSpec) -> Result<(), Failure> {
         ("block", spec.block.len(), MAX_LIST_ENTRIES),
         ("reads", spec.reads.len(), MAX_LIST_ENTRIES),
         ("secrets", spec.secrets.len(), MAX_LIST_ENTRIES),
+        ("logins", spec.logins.len(), MAX_LIST_ENTRIES),
+        ("resource_hosts", spec.resource_hosts.len(), MAX_LIST_ENTRIES),
         ("effect_key", spec.effect_key.len(), MAX_KEY_BYTES),
     ] {
         if size > limit {
@@ -158,7 +162,12 @@ fn check_sizes(spec: &RunSpec) -> Result<(), Failure> {
     Ok(())
 }
 
-fn all_steps(spec: &RunSpec, url: &Url, limits: &Limits) -> Result<Vec<Step>, Failure> {
+fn all_steps(
+    spec: &RunSpec,
+    url: &Url,
+    secrets: &BTreeMap<String, RunSecret>,
+    limits: &Limits,
+) -> Result<Vec<Step>, Failure> {
     let only = |action| Step { action: Some(action), ..Step::default() };
     let mut steps = vec![only(Action::Goto(url.to_string()))];
     match (spec.goal.trim(), spec.steps.as_slice()) {
@@ -179,7 +188,7 @@ fn all_steps(spec: &RunSpec, url: &Url, limits: &Limits) -> Result<Vec<Step>, Fa
         ))
         .at("steps"));
     }
-    each("steps", &spec.steps, |step| validate_step(step, spec, limits))?;
+    each("steps", &spec.steps, |step| validate_step(step, secrets, limits))?;
     let mut commit_may_be_open = false;
     for (index, step) in spec.steps.iter().enumerate() {
         if step.effect() == EffectKind::Continue && !commit_may_be_open {
@@ -222,7 +231,11 @@ fn site_rules(spec: &RunSpec, addresses: &[(String, Url)]) -> Result<SiteRules, 
         Ok(resources) => resources,
         Err(_) => return Err(Failure::invalid("`resources` is public, sites or same_host").at("resources")),
     };
-    let rules = SiteRules { sites, block: each("block", &spec.block, |text| text.parse())?, resources };
+    let resource_hosts = each("resource_hosts", &spec.resource_hosts, |text| SitePattern::allowance(text))?;
+    if !resource_hosts.is_empty() && resources != Resources::Sites {
+        return Err(Failure::invalid("`resource_hosts` goes with `resources: sites`; add that").at("resource_hosts"));
+    }
+    let rules = SiteRules { sites, resource_hosts, block: each("block", &spec.block, |text| text.parse())?, resources };
     for (field, address) in addresses {
         rules.check_page(address).map_err(|failure| failure.at(field))?;
     }

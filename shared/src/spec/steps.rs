@@ -1,8 +1,11 @@
 //! The rules for one step, whether a caller wrote it or the agent chose it.
 
-use paddock_proto::{Condition, Dialog, EffectKind, RunSpec, Step, Target, step::Action, type_action::Content};
+use std::collections::BTreeMap;
+
+use paddock_proto::{Condition, Dialog, EffectKind, Step, Target, step::Action, type_action::Content};
 use regex::{Regex, RegexBuilder};
 
+use super::RunSecret;
 use crate::{
     Failure,
     budget::{Limits, from_proto},
@@ -37,13 +40,13 @@ pub fn compile_pattern(pattern: &str) -> Result<Regex, Failure> {
     })
 }
 
-pub fn validate_step(step: &Step, spec: &RunSpec, limits: &Limits) -> Result<(), Failure> {
+pub fn validate_step(step: &Step, secrets: &BTreeMap<String, RunSecret>, limits: &Limits) -> Result<(), Failure> {
     let Some(action) = &step.action else {
         return Err(Failure::invalid(
             "the step has no action; give one of click, type, hover, drag, scroll, press, select, goto, wait, check, extract or do",
         ));
     };
-    validate_action(action, spec, limits)?;
+    validate_action(action, secrets, limits)?;
     require(EffectKind::try_from(step.effect).is_ok(), "this is no kind of effect").map_err(|f| f.at("effect"))?;
     require(Dialog::try_from(step.dialog).is_ok(), "`dialog` is accept or dismiss").map_err(|f| f.at("dialog"))?;
     if let Some(expect) = &step.expect {
@@ -79,7 +82,7 @@ pub fn validate_step(step: &Step, spec: &RunSpec, limits: &Limits) -> Result<(),
     .map_err(|f| f.at("effect"))
 }
 
-fn validate_action(action: &Action, spec: &RunSpec, limits: &Limits) -> Result<(), Failure> {
+fn validate_action(action: &Action, secrets: &BTreeMap<String, RunSecret>, limits: &Limits) -> Result<(), Failure> {
     let needed = |key: &str, target: &Option<Target>| match target {
         Some(target) => validate_target(target, 1).map_err(|failure| failure.at(key)),
         None => Err(Failure::invalid(format!("`{key}` is missing; add a target, as in `{key}: {{label: Email}}`"))),
@@ -89,7 +92,7 @@ fn validate_action(action: &Action, spec: &RunSpec, limits: &Limits) -> Result<(
         Action::Click(target) => ("click", validate_target(target, 1)),
         Action::Hover(target) => ("hover", validate_target(target, 1)),
         Action::Type(typing) => {
-            ("type", needed("into", &typing.into).and(validate_content(typing.content.as_ref(), spec)))
+            ("type", needed("into", &typing.into).and(validate_content(typing.content.as_ref(), secrets)))
         }
         Action::Drag(drag) => ("drag", needed("from", &drag.from).and(needed("to", &drag.to))),
         Action::Scroll(scroll) => (
@@ -121,12 +124,12 @@ fn validate_action(action: &Action, spec: &RunSpec, limits: &Limits) -> Result<(
     checked.map_err(|failure| failure.at(key))
 }
 
-fn validate_content(content: Option<&Content>, spec: &RunSpec) -> Result<(), Failure> {
+fn validate_content(content: Option<&Content>, secrets: &BTreeMap<String, RunSecret>) -> Result<(), Failure> {
     match content {
         None => Err(Failure::invalid("`type` needs `text` or `secret`; to empty a field, write `text: \"\"`")),
-        Some(Content::Secret(name)) if !spec.secrets.contains_key(name) => {
+        Some(Content::Secret(name)) if !secrets.contains_key(name) => {
             // The name is not repeated: it may be the value itself, written in the wrong place.
-            let known = spec.secrets.keys().map(String::as_str).collect::<Vec<_>>().join(", ");
+            let known = secrets.keys().map(String::as_str).collect::<Vec<_>>().join(", ");
             Err(Failure::invalid(format!(
                 "`secret` must name an entry of `secrets` (the run has: [{known}]); add it there"
             ))
