@@ -105,7 +105,7 @@ impl Farm {
     /// caller can mend an `expect` or add a `verify` and use the key again.
     fn step_digests(&self, valid: &ValidRun) -> Vec<String> {
         let chain = |so_far: &mut String, step: &Step| {
-            let action = Step { action: step.action.clone(), ..Step::default() };
+            let action = Step { action: step.action.clone(), hold: step.hold.clone(), ..Step::default() };
             *so_far = self.vault.fingerprint(&[so_far.as_bytes(), &action.encode_to_vec()]);
             Some(so_far.clone())
         };

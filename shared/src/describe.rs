@@ -5,7 +5,7 @@ use paddock_proto::{Condition, Step, Target, step::Action, type_action::Content}
 use crate::budget::from_proto;
 
 pub fn target(target: &Target) -> String {
-    let Target { role, name, label, text, placeholder, test_id, css, within, nth } = target;
+    let Target { role, name, label, text, placeholder, test_id, css, within, nth, at } = target;
     let mut words: Vec<String> = Vec::new();
     words.extend((!role.is_empty()).then(|| role.clone()));
     for (key, value) in [
@@ -20,6 +20,7 @@ pub fn target(target: &Target) -> String {
     }
     words.extend(nth.map(|nth| format!("#{nth}")));
     words.extend(within.as_deref().map(|outer| format!("within {}", self::target(outer))));
+    words.extend(at.map(|at| format!("at {},{}", at.x, at.y)));
     words.join(" ")
 }
 
@@ -32,15 +33,31 @@ pub fn condition(condition: &Condition) -> String {
 
 pub fn step(step: &Step) -> String {
     let given = |given: &Option<Target>| given.as_ref().map_or_else(|| "the page".to_owned(), target);
-    match &step.action {
+    let action = match &step.action {
         None => String::new(),
         Some(Action::Click(on)) => format!("click {}", target(on)),
+        Some(Action::DoubleClick(on)) => format!("double-click {}", target(on)),
+        Some(Action::RightClick(on)) => format!("right-click {}", target(on)),
+        Some(Action::Highlight(highlight)) if highlight.text.is_empty() => {
+            format!("highlight {}", given(&highlight.from))
+        }
+        Some(Action::Highlight(highlight)) => format!("highlight \"{}\" in {}", highlight.text, given(&highlight.from)),
         Some(Action::Hover(on)) => format!("hover {}", target(on)),
         Some(Action::Type(typing)) => match &typing.content {
             Some(Content::Secret(name)) => format!("type <secret:{name}> into {}", given(&typing.into)),
             _ => format!("type into {}", given(&typing.into)),
         },
-        Some(Action::Drag(drag)) => format!("drag {} to {}", given(&drag.from), given(&drag.to)),
+        Some(Action::Drag(drag)) => {
+            let to = drag.to.as_ref().map(|to| format!(" to {}", target(to))).unwrap_or_default();
+            let by = drag.by.map(|by| format!(" by {},{}", by.x, by.y)).unwrap_or_default();
+            format!("drag {}{to}{by}", given(&drag.from))
+        }
+        Some(Action::Scroll(scroll)) if scroll.through.is_some() => {
+            format!("scroll through {} to {}", given(&scroll.through), given(&scroll.to))
+        }
+        Some(Action::Scroll(scroll)) if scroll.across != 0 => {
+            format!("scroll {} by {},{}", given(&scroll.to), scroll.across, scroll.by)
+        }
         Some(Action::Scroll(scroll)) if scroll.by == 0 => format!("scroll to {}", given(&scroll.to)),
         Some(Action::Scroll(scroll)) => format!("scroll {} by {}", given(&scroll.to), scroll.by),
         Some(Action::Press(key)) => format!("press {key}"),
@@ -50,5 +67,6 @@ pub fn step(step: &Step) -> String {
         Some(Action::Check(check)) => format!("check {}", condition(check)),
         Some(Action::Extract(extract)) => format!("extract {} from {}", extract.r#as, given(&extract.from)),
         Some(Action::Do(goal)) => format!("do: {goal}"),
-    }
+    };
+    if step.hold.is_empty() { action } else { format!("{action} holding {}", step.hold.join("+")) }
 }

@@ -65,6 +65,14 @@ fn named(text: &str) -> Option<&'static str> {
     alias.or_else(|| NAMED.into_iter().find(|name| name.eq_ignore_ascii_case(text)))
 }
 
+/// The keys of a step's `hold`, each as its bit.
+pub fn held_bits(keys: &[String]) -> Result<i64, Failure> {
+    keys.iter().try_fold(0, |bits, key| match MODIFIERS.iter().position(|name| Some(*name) == named(key.trim())) {
+        Some(bit) => Ok(bits | 1 << bit),
+        None => Err(Failure::invalid(format!("{key:?} cannot be held; list any of Alt, Control, Meta and Shift"))),
+    })
+}
+
 impl FromStr for Chord {
     type Err = Failure;
 

@@ -1,38 +1,103 @@
-use paddock_proto::{Reason, Target};
-use paddock_shared::{Failure, describe, effect::is_committing};
+//! `click`, `double_click` and `right_click`, and the aiming that they share with `hover` and `drag`.
+
+use paddock_proto::{EffectKind, Reason, Target};
+use paddock_shared::{
+    Failure, describe,
+    effect::{is_committing, strictest},
+    keys::held_bits,
+};
 use serde::Deserialize;
 use serde_json::json;
 
+use super::invalid;
 use crate::{
     detect::{Control, kind_of},
-    page::Aim,
+    page::{Aim, Click, Point},
     run::{Input, Turn},
 };
 
+/// What a press would reach, as `js/pointer.js` reads it.
 #[derive(Deserialize)]
-struct Clicked {
+#[serde(rename_all = "camelCase")]
+pub struct Pressed {
     description: String,
-    control: Option<Control>,
+    controls: Vec<Control>,
+    pub is_button: bool,
+    is_on_frame: bool,
+    hit: Option<u32>,
+    size: (f64, f64),
 }
 
-async fn aim(turn: &mut Turn<'_>, target: &Target) -> Result<(Aim, Clicked), Failure> {
+impl Pressed {
+    /// The one that is guarded most closely.
+    pub fn control(&self) -> Option<Control> {
+        let kind = self.controls.iter().map(kind_of).reduce(strictest)?;
+        self.controls.iter().find(|control| kind_of(control) == kind).cloned()
+    }
+}
+
+/// Moves the aim to the target's `at`, if it has one. Nothing if the element has gone.
+pub async fn refine(turn: &Turn<'_>, target: &Target, mut aim: Aim) -> Result<Option<(Aim, Pressed)>, Failure> {
+    let arguments = json!([aim.handle.reference, target.at.map(|at| json!({"x": at.x, "y": at.y}))]);
+    let Some(pressed) = turn.context.page.call::<Pressed>(&aim.handle.world, "inspectPress", arguments).await? else {
+        return Ok(None);
+    };
+    // What the press would work in there has not been read, and may be on another site.
+    if pressed.is_on_frame && turn.orders.by_agent {
+        return Err(Failure::new(Reason::PolicyDenied, "a frame is at that place; name a control inside it"));
+    }
+    if let Some(at) = target.at {
+        let (width, height) = pressed.size;
+        aim.handle.reference = pressed.hit.ok_or_else(|| {
+            let place = describe::target(target);
+            let message = format!("{place} is covered, out of view or off the element, which is {width} by {height}");
+            Failure::new(Reason::TargetNotReady, message)
+        })?;
+        // A frame around it may be scaled.
+        aim.point = Point {
+            x: aim.rectangle.x + f64::from(at.x) * aim.rectangle.width / width,
+            y: aim.rectangle.y + f64::from(at.y) * aim.rectangle.height / height,
+        };
+    }
+    Ok(Some((aim, pressed)))
+}
+
+pub async fn aim(turn: &mut Turn<'_>, target: &Target, must_be_enabled: bool) -> Result<(Aim, Pressed), Failure> {
     loop {
-        let aim = turn.aim(target, true).await?;
-        if let Some(clicked) =
-            turn.context.page.call(&aim.handle.world, "inspectClick", json!([aim.handle.reference])).await?
-        {
-            return Ok((aim, clicked));
+        let aim = turn.aim(target, must_be_enabled).await?;
+        if let Some(aimed) = refine(turn, target, aim).await? {
+            return Ok(aimed);
         }
     }
 }
 
-pub async fn perform(turn: &mut Turn<'_>, target: &Target) -> Result<(), Failure> {
+/// The gate cannot stop a second write that is a GET or a WebSocket frame, so only a caller who has stated the
+/// step's effect may press such a control twice.
+fn check_double_click(turn: &Turn<'_>, pressed: &Pressed) -> Result<(), Failure> {
+    let said = turn.step.effect();
+    let writes = is_committing(said)
+        || pressed.controls.iter().any(|control| control.submits || is_committing(kind_of(control)));
+    if writes && (turn.orders.by_agent || said == EffectKind::Unspecified) {
+        let fix = if turn.orders.by_agent { "" } else { ", or state the step's `effect`" };
+        return Err(invalid(format!(
+            "a double click on {} could work it twice; use `click`{fix}",
+            pressed.description
+        )));
+    }
+    Ok(())
+}
+
+pub async fn perform(turn: &mut Turn<'_>, target: &Target, click: Click) -> Result<(), Failure> {
     let page = &turn.context.clone().page;
-    let (mut aimed, first) = aim(turn, target).await?;
+    let held = held_bits(&turn.step.hold)?;
+    let (mut aimed, first) = aim(turn, target, true).await?;
     turn.name_element(first.description.clone());
+    if click == Click::Double {
+        check_double_click(turn, &first)?;
+    }
     turn.begin_input(Input {
         handle: Some(aimed.handle.clone()),
-        control: first.control.clone(),
+        control: first.control(),
         is_decisive: true,
         guards_pointer: true,
     })
@@ -41,12 +106,12 @@ pub async fn perform(turn: &mut Turn<'_>, target: &Target) -> Result<(), Failure
     // A commit gets one press, so whatever the pointer's arrival changes must have changed before it.
     let mut must_aim_again = commits;
     if commits {
-        page.move_pointer(aimed.point, false).await?;
+        page.move_pointer(aimed.point).await?;
     }
     loop {
         if must_aim_again {
-            let (again, now) = aim(turn, target).await?;
-            if now.control.as_ref().map(kind_of) != first.control.as_ref().map(kind_of) {
+            let (again, now) = aim(turn, target, true).await?;
+            if now.control().as_ref().map(kind_of) != first.control().as_ref().map(kind_of) {
                 let message = format!(
                     "{} became {} under the pointer, so it was not clicked",
                     first.description, now.description
@@ -57,11 +122,15 @@ pub async fn perform(turn: &mut Turn<'_>, target: &Target) -> Result<(), Failure
             turn.retarget(&again.handle);
             aimed = again;
         }
-        page.click(aimed.point).await?;
+        match (click, held) {
+            (Click::Single, 0) => page.click(aimed.point).await?,
+            _ => page.click_with(aimed.point, click, held).await?,
+        }
         if !turn.read_report().await?.missed {
             return Ok(());
         }
-        if commits {
+        // The first half of a double click may have landed.
+        if commits || click == Click::Double {
             return Err(Failure::new(
                 Reason::TargetNotReady,
                 format!("something came over {} as it was pressed", describe::target(target)),

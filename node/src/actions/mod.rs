@@ -5,6 +5,7 @@ mod click;
 mod drag;
 mod extract;
 mod goto;
+mod highlight;
 mod hover;
 mod press;
 mod scroll;
@@ -15,11 +16,14 @@ mod wait;
 use paddock_proto::{Reason, Target, step::Action};
 use paddock_shared::Failure;
 
-use crate::run::Turn;
+use crate::{page::Click, run::Turn};
 
 pub async fn perform(turn: &mut Turn<'_>) -> Result<(), Failure> {
     match &turn.step.action {
-        Some(Action::Click(target)) => click::perform(turn, target).await,
+        Some(Action::Click(target)) => click::perform(turn, target, Click::Single).await,
+        Some(Action::DoubleClick(target)) => click::perform(turn, target, Click::Double).await,
+        Some(Action::RightClick(target)) => click::perform(turn, target, Click::Right).await,
+        Some(Action::Highlight(highlight)) => highlight::perform(turn, highlight).await,
         Some(Action::Type(typing)) => typing::perform(turn, typing).await,
         Some(Action::Hover(target)) => hover::perform(turn, target).await,
         Some(Action::Drag(drag)) => drag::perform(turn, drag).await,

@@ -100,6 +100,19 @@ impl Taken {
     }
 }
 
+/// A control is worked as well by a double click, with a key held, or at another place on it.
+fn plainest(step: &Step) -> Step {
+    let action = match &step.action {
+        Some(Action::Click(target) | Action::DoubleClick(target)) => {
+            let is_one_control =
+                matches!(target.role.as_str(), "button" | "link" | "menuitem") || !target.text.is_empty();
+            Some(Action::Click(Target { at: target.at.filter(|_| !is_one_control), ..target.clone() }))
+        }
+        other => other.clone(),
+    };
+    Step { action, ..Step::default() }
+}
+
 fn has_effect(record: &StepRecord) -> bool {
     record.effect.as_ref().is_some_and(|effect| may_have_worked(effect.kind(), effect.state()))
 }
@@ -108,7 +121,7 @@ impl Agent<'_> {
     /// The inner error is for the model to hear.
     pub async fn prepare(&self, runner: &Runner, chosen: Chosen) -> Result<Result<Candidate, String>, Failure> {
         let (mut pins, mut words) = (Vec::new(), String::new());
-        for name in chosen.references() {
+        for (name, at) in chosen.references() {
             let Some(handle) = runner.references.handle(name) else { return Ok(Err(format!("there is no {name}"))) };
             let Some((target, described)) = runner
                 .interrupts
@@ -117,7 +130,7 @@ impl Agent<'_> {
             else {
                 return Ok(Err(format!("{name} is no longer on the page")));
             };
-            pins.push((target, handle.clone()));
+            pins.push((Target { at, ..target }, handle.clone()));
             words += &described;
         }
         let step = chosen.into_step(pins.iter().map(|(target, _)| target.clone()).collect());
@@ -166,7 +179,7 @@ impl Agent<'_> {
         step: &Step,
         may_commit: bool,
     ) -> Result<Option<bool>, Failure> {
-        let mark = self.memory.mark(&runner.context.page.url(), &(describe::step(step) + &candidate.words));
+        let mark = self.memory.mark(&runner.context.page.url(), &(describe::step(&plainest(step)) + &candidate.words));
         let is_repeat = self.memory.spent.contains(&mark);
         // A checkpoint is made only if the action works, so it remembers the action as done.
         self.memory.note(&format!("{} [done]", describe::step(step)), true);

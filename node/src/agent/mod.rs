@@ -199,7 +199,7 @@ impl<'a> Agent<'a> {
 
     async fn ask_actor(&mut self, runner: &mut Runner, view: &View, asked: Option<Look>) -> Result<Move, Failure> {
         let interrupts = runner.interrupts.clone();
-        let part = match asked.as_ref().filter(|look| !look.find.is_empty() || look.from > 0) {
+        let part = match asked.as_ref().filter(|look| !look.find.is_empty() || look.from > 0 || look.boxes) {
             Some(look) => Some(interrupts.within_a_step(view::look_at(runner, look)).await?),
             None => None,
         };

@@ -13,7 +13,10 @@ use crate::run::{AGENT_PATIENCE, Runner};
 
 fn targets_of(step: &Step) -> Vec<&Target> {
     match &step.action {
-        Some(Action::Click(target) | Action::Hover(target)) => vec![target],
+        Some(
+            Action::Click(target) | Action::DoubleClick(target) | Action::RightClick(target) | Action::Hover(target),
+        ) => vec![target],
+        Some(Action::Highlight(highlight)) => highlight.from.iter().collect(),
         Some(Action::Type(typing)) => typing.into.iter().collect(),
         Some(Action::Drag(drag)) => drag.from.iter().chain(&drag.to).collect(),
         Some(Action::Scroll(scroll)) => scroll.to.iter().collect(),
@@ -83,7 +86,8 @@ impl Agent<'_> {
         let mut steps = std::mem::take(&mut self.recorded);
         // "The second Delete" may be another row next time, so from there on the agent must look for itself.
         let by_position = steps.iter().position(|step| {
-            is_committing(step.effect()) && targets_of(step).iter().any(|target| target.nth.is_some())
+            is_committing(step.effect())
+                && targets_of(step).iter().any(|target| target.nth.is_some() || target.at.is_some())
         });
         steps.truncate(by_position.unwrap_or(steps.len()));
         let is_self_evident = |step: &Step| {

@@ -137,32 +137,108 @@ pub enum Answer {
     Dismiss,
 }
 
+/// Pixels to the right and down.
+#[derive(Debug, Clone, Copy, Deserialize)]
+pub struct Pixels(f64, f64);
+
+impl From<Pixels> for Offset {
+    fn from(Pixels(x, y): Pixels) -> Self {
+        Self { x: x.round() as i32, y: y.round() as i32 }
+    }
+}
+
+/// A click of any kind.
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Press {
+    r#ref: String,
+    at: Option<Pixels>,
+    hold: Option<String>,
+    effect: Option<Effect>,
+    dialog: Option<Answer>,
+}
+
 /// The same actions that a caller can write, with references in place of targets.
 #[derive(Debug, Deserialize)]
 #[serde(tag = "action", rename_all = "snake_case", deny_unknown_fields)]
 pub enum Chosen {
-    Click { r#ref: String, effect: Option<Effect>, dialog: Option<Answer> },
-    Type { r#ref: String, text: Option<String>, secret: Option<String> },
-    Hover { r#ref: String },
-    Drag { r#ref: String, to: String, effect: Option<Effect>, dialog: Option<Answer> },
-    Scroll { r#ref: Option<String>, by: Option<i32> },
-    Press { key: String, effect: Option<Effect>, dialog: Option<Answer> },
-    Select { r#ref: String, option: String, effect: Option<Effect>, dialog: Option<Answer> },
-    Goto { url: String, effect: Option<Effect> },
-    Wait { seconds: f64 },
-    Check { text: Option<String>, absent: Option<String>, url: Option<String> },
-    Extract { r#ref: Option<String>, r#as: String, pattern: Option<String> },
+    Click(Press),
+    DoubleClick(Press),
+    RightClick(Press),
+    Highlight {
+        r#ref: String,
+        text: Option<String>,
+    },
+    Type {
+        r#ref: String,
+        text: Option<String>,
+        secret: Option<String>,
+    },
+    Hover {
+        r#ref: String,
+        at: Option<Pixels>,
+    },
+    Drag {
+        r#ref: String,
+        at: Option<Pixels>,
+        to: Option<String>,
+        to_at: Option<Pixels>,
+        by: Option<Pixels>,
+        hold: Option<String>,
+        effect: Option<Effect>,
+        dialog: Option<Answer>,
+    },
+    Scroll {
+        r#ref: Option<String>,
+        by: Option<i32>,
+        across: Option<i32>,
+    },
+    Press {
+        key: String,
+        effect: Option<Effect>,
+        dialog: Option<Answer>,
+    },
+    Select {
+        r#ref: String,
+        option: String,
+        effect: Option<Effect>,
+        dialog: Option<Answer>,
+    },
+    Goto {
+        url: String,
+        effect: Option<Effect>,
+    },
+    Wait {
+        seconds: f64,
+    },
+    Check {
+        text: Option<String>,
+        absent: Option<String>,
+        url: Option<String>,
+    },
+    Extract {
+        r#ref: Option<String>,
+        r#as: String,
+        pattern: Option<String>,
+    },
 }
 
 impl Chosen {
-    pub fn references(&self) -> Vec<&String> {
+    /// Each with the place on its element, if one is given.
+    pub fn references(&self) -> Vec<(&String, Option<Offset>)> {
         match self {
-            Self::Click { r#ref, .. }
-            | Self::Type { r#ref, .. }
-            | Self::Hover { r#ref }
-            | Self::Select { r#ref, .. } => vec![r#ref],
-            Self::Drag { r#ref, to, .. } => vec![r#ref, to],
-            Self::Scroll { r#ref, .. } | Self::Extract { r#ref, .. } => r#ref.iter().collect(),
+            Self::Click(Press { r#ref, at, .. })
+            | Self::DoubleClick(Press { r#ref, at, .. })
+            | Self::RightClick(Press { r#ref, at, .. })
+            | Self::Hover { r#ref, at } => vec![(r#ref, at.map(Offset::from))],
+            Self::Type { r#ref, .. } | Self::Highlight { r#ref, .. } | Self::Select { r#ref, .. } => {
+                vec![(r#ref, None)]
+            }
+            Self::Drag { r#ref, at, to, to_at, .. } => [(Some(r#ref), at), (to.as_ref(), to_at)]
+                .into_iter()
+                .filter_map(|(name, at)| Some((name?, at.map(Offset::from))))
+                .collect(),
+            Self::Scroll { r#ref, .. } | Self::Extract { r#ref, .. } => r#ref.iter().map(|name| (name, None)).collect(),
             Self::Press { .. } | Self::Goto { .. } | Self::Wait { .. } | Self::Check { .. } => Vec::new(),
         }
     }
@@ -171,8 +247,20 @@ impl Chosen {
     pub fn into_step(self, targets: Vec<Target>) -> Step {
         let mut targets = targets.into_iter();
         let mut target = || targets.next();
+        let hold = match &self {
+            Self::Click(Press { hold, .. })
+            | Self::DoubleClick(Press { hold, .. })
+            | Self::RightClick(Press { hold, .. })
+            | Self::Drag { hold, .. } => hold.iter().flat_map(|keys| keys.split('+')).map(str::to_owned).collect(),
+            _ => Vec::new(),
+        };
         let (action, effect, dialog) = match self {
-            Self::Click { effect, dialog, .. } => (Action::Click(target().unwrap_or_default()), effect, dialog),
+            Self::Click(press) => (Action::Click(target().unwrap_or_default()), press.effect, press.dialog),
+            Self::DoubleClick(press) => (Action::DoubleClick(target().unwrap_or_default()), press.effect, press.dialog),
+            Self::RightClick(press) => (Action::RightClick(target().unwrap_or_default()), press.effect, press.dialog),
+            Self::Highlight { text, .. } => {
+                (Action::Highlight(HighlightAction { from: target(), text: text.unwrap_or_default() }), None, None)
+            }
             Self::Type { text, secret, .. } => (
                 Action::Type(TypeAction {
                     into: target(),
@@ -182,10 +270,19 @@ impl Chosen {
                 None,
             ),
             Self::Hover { .. } => (Action::Hover(target().unwrap_or_default()), None, None),
-            Self::Drag { effect, dialog, .. } => {
-                (Action::Drag(DragAction { from: target(), to: target() }), effect, dialog)
+            Self::Drag { by, effect, dialog, .. } => {
+                (Action::Drag(DragAction { from: target(), to: target(), by: by.map(Offset::from) }), effect, dialog)
             }
-            Self::Scroll { by, .. } => (Action::Scroll(ScrollAction { to: target(), by: by.unwrap_or(0) }), None, None),
+            Self::Scroll { by, across, .. } => (
+                Action::Scroll(ScrollAction {
+                    to: target(),
+                    by: by.unwrap_or(0),
+                    across: across.unwrap_or(0),
+                    through: None,
+                }),
+                None,
+                None,
+            ),
             Self::Press { key, effect, dialog } => (Action::Press(key), effect, dialog),
             Self::Select { option, effect, dialog, .. } => {
                 (Action::Select(SelectAction { from: target(), option }), effect, dialog)
@@ -216,6 +313,6 @@ impl Chosen {
         let dialog = dialog.map_or(Dialog::Unspecified, |answer| {
             if matches!(answer, Answer::Accept) { Dialog::Accept } else { Dialog::Dismiss }
         });
-        Step { action: Some(action), effect: effect.into(), dialog: dialog.into(), ..Step::default() }
+        Step { action: Some(action), effect: effect.into(), dialog: dialog.into(), hold, ..Step::default() }
     }
 }

@@ -3,9 +3,10 @@
 
 use std::collections::{HashMap, HashSet};
 
+use futures::future::try_join_all;
 use paddock_proto::Target;
 use paddock_shared::Failure;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use crate::{page::Handle, run::Runner};
@@ -18,6 +19,8 @@ const MAX_INDENT: usize = 6;
 pub struct References {
     handles: Vec<Handle>,
     numbers: HashMap<(String, u32), usize>,
+    /// For each document, the nodes that its scripts have been told listen for the mouse.
+    listeners: HashMap<String, HashSet<i64>>,
 }
 
 impl References {
@@ -35,11 +38,13 @@ impl References {
 }
 
 /// Which part of a long page to show.
-#[derive(Debug, Default, Clone, Deserialize)]
+#[derive(Debug, Default, Clone, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Look {
     pub find: String,
     pub from: usize,
+    /// Each line says where its element is.
+    pub boxes: bool,
     pub picture: bool,
 }
 
@@ -68,13 +73,17 @@ pub async fn look(runner: &mut Runner) -> Result<View, Failure> {
 
 pub async fn look_at(runner: &mut Runner, look: &Look) -> Result<View, Failure> {
     let page = &runner.context.page;
-    if page.call_each::<bool>("mayHoldClosedRoots", |_| json!([])).await?.iter().any(|(_, may)| *may) {
-        page.open_closed_roots().await?;
-    }
     let worlds = page.worlds().await?;
+    let listed: Vec<_> = worlds.iter().filter(|world| page.is_within(world, &runner.run.rules)).collect();
+    let (known, none) = (&mut runner.references.listeners, HashSet::new());
+    let searches = listed.iter().map(|world| page.find_listeners(world, known.get(&world.unique_id).unwrap_or(&none)));
+    let (_, found) = tokio::try_join!(page.open_new_closed_roots(), try_join_all(searches))?;
+    for (world, nodes) in listed.iter().zip(found) {
+        known.entry(world.unique_id.clone()).or_default().extend(nodes);
+    }
     let share = MAX_VIEW_CHARS / 3 / worlds.len().saturating_sub(1).max(1);
     let size = |world: &_| if Some(world) == worlds.first() { MAX_VIEW_CHARS } else { share };
-    let frames = page.call_each::<FrameView>("view", |world| json!([size(world), look.from, look.find])).await?;
+    let frames = page.call_each::<FrameView>("view", |world| json!([size(world), look])).await?;
     let mut view = View { document: worlds[0].unique_id.clone(), url: page.url(), ..View::default() };
     for (world, frame) in frames.into_iter().filter(|(_, frame)| frame.total > 0) {
         let address = page.frame_url(&world).filter(url::Url::has_host);

@@ -1,22 +1,21 @@
 //! Finds the one element that a target means, in any frame, or says why there is not exactly one.
 
-use std::{collections::HashSet, time::Duration};
+use std::time::Duration;
 
-use chromiumoxide::cdp::browser_protocol::{dom::BackendNodeId, dom_snapshot::CaptureSnapshotParams};
+use chromiumoxide::cdp::browser_protocol::dom::GetFrameOwnerParams;
 use paddock_proto::{Reason, Target};
 use paddock_shared::{Failure, describe};
 use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio::time::Instant;
 
-use super::{Page, World, unless_gone};
+use super::{ClosedRoots, Page, World, unless_gone, unseen::unless_hung};
 
 /// While one view replaces another, both may match for a moment.
 const AMBIGUITY_TIME: Duration = Duration::from_millis(300);
-/// Searching for closed shadow roots copies the whole document, so it is done at most this often.
-const CLOSED_ROOT_PERIOD: Duration = Duration::from_secs(1);
-const MAX_CLOSED_ROOT_PROBES: usize = 500;
 const NEAREST_LISTED: usize = 5;
+/// The rank that `js/find.js` gives to a name that matches only in part.
+const PARTIAL_RANK: u8 = 1;
 
 /// An element of one document.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -41,43 +40,43 @@ struct Matches {
     invalid: Option<String>,
 }
 
+/// The best matches in all frames.
+struct Found {
+    handles: Vec<Handle>,
+    listed: Vec<String>,
+    is_partial: bool,
+}
+
+fn to_whole_json(target: &Target) -> Value {
+    let mut whole = to_json(target);
+    whole["isWhole"] = true.into();
+    whole
+}
+
 fn to_json(target: &Target) -> Value {
-    let Target { role, name, label, text, placeholder, test_id, css, within, nth } = target;
+    let Target { role, name, label, text, placeholder, test_id, css, within, nth, at: _ } = target;
     json!({
         "role": role.trim(), "name": name, "label": label.trim(), "text": text.trim(), "placeholder": placeholder.trim(),
         "testId": test_id, "css": css.trim(), "within": within.as_deref().map(to_json), "nth": nth,
     })
 }
 
-/// Paces the search for closed shadow roots during one wait.
-#[derive(Default)]
-pub struct ClosedRoots(Option<Instant>);
-
-impl ClosedRoots {
-    /// Says whether it found any, so that the page is worth another look at once.
-    pub async fn search(&mut self, page: &Page) -> Result<bool, Failure> {
-        if self.0.is_some_and(|last| last.elapsed() < CLOSED_ROOT_PERIOD) {
-            return Ok(false);
-        }
-        let found = page.open_closed_roots().await;
-        self.0 = Some(Instant::now());
-        found
-    }
-}
-
 impl Page {
     /// The best visible matches in all frames, in the frames' order, and some of them in words.
     pub async fn matches(&self, target: &Target) -> Result<(Vec<Handle>, Vec<String>), Failure> {
-        self.matches_of(to_json(target)).await
+        self.matches_of(to_json(target)).await.map(|found| (found.handles, found.listed))
+    }
+
+    pub async fn has_whole_match(&self, target: &Target) -> Result<bool, Failure> {
+        Ok(!self.matches_of(to_whole_json(target)).await?.handles.is_empty())
     }
 
     /// The one element whose whole name matches, if there is one in time. A recording takes nothing less.
     pub async fn find_whole(&self, target: &Target, deadline: Instant) -> Result<Option<Handle>, Failure> {
-        let (mut whole, mut closed_roots) = (to_json(target), ClosedRoots::default());
-        whole["isWhole"] = true.into();
+        let mut closed_roots = ClosedRoots::default();
         loop {
             let looked = Instant::now();
-            let handles = self.matches_of(whole.clone()).await?.0;
+            let handles = self.matches_of(to_whole_json(target)).await?.handles;
             let found = handles
                 .get(target.nth.map_or(0, |nth| nth as usize - 1))
                 .filter(|_| target.nth.is_some() || handles.len() == 1);
@@ -87,8 +86,12 @@ impl Page {
         }
     }
 
-    async fn matches_of(&self, target: Value) -> Result<(Vec<Handle>, Vec<String>), Failure> {
-        let mut answers = self.call_each::<Matches>("findTarget", |_| json!([target])).await?;
+    async fn matches_of(&self, target: Value) -> Result<Found, Failure> {
+        let mut answers = if target["within"].is_null() || self.worlds().await?.len() == 1 {
+            self.call_each::<Matches>("findTarget", |_| json!([target])).await?
+        } else {
+            self.search_within(target).await?
+        };
         if let Some(error) = answers.iter().find_map(|(_, matches)| matches.invalid.as_ref()) {
             let cause = error.rsplit("Element': ").next().unwrap_or(error);
             return Err(Failure::new(Reason::ActionInvalid, format!("`css` must be plain CSS: {cause}")));
@@ -100,7 +103,7 @@ impl Page {
             handles.extend(matches.refs.into_iter().map(|reference| Handle { world: world.clone(), reference }));
             listed.extend(matches.listed);
         }
-        Ok((handles, listed))
+        Ok(Found { handles, listed, is_partial: best == Some(PARTIAL_RANK) })
     }
 
     pub async fn find(&self, locator: Locator<'_>, deadline: Instant) -> Result<Handle, Failure> {
@@ -111,7 +114,12 @@ impl Page {
         let (mut closed_roots, mut ambiguous_until) = (ClosedRoots::default(), None);
         loop {
             let looked = Instant::now();
-            let (mut handles, listed) = self.matches(target).await?;
+            let mut found = self.matches_of(to_json(target)).await?;
+            // A whole match may be in a closed root. A step whose target matches whole pays nothing for this.
+            if found.is_partial && self.open_new_closed_roots().await? {
+                found = self.matches_of(to_json(target)).await?;
+            }
+            let Found { mut handles, listed, .. } = found;
             let count = handles.len();
             match target.nth {
                 Some(nth) if count >= nth as usize => return Ok(handles.swap_remove(nth as usize - 1)),
@@ -145,33 +153,47 @@ impl Page {
         Ok(Failure::new(Reason::TargetNotFound, format!("nothing visible matched {wanted} in the step's time; {hint}")))
     }
 
-    /// Hands the page's closed shadow roots to the scripts in `js/`, and says whether there are any.
-    pub async fn open_closed_roots(&self) -> Result<bool, Failure> {
-        let worlds = self.worlds().await?;
-        let (mut sessions, mut found) = (HashSet::new(), false);
-        for session in worlds.iter().map(|world| &world.session).filter(|session| sessions.insert(*session)) {
-            let call = self.cdp().call_untyped::<_, Snapshot>(
-                session,
-                CaptureSnapshotParams::IDENTIFIER,
-                &json!({"computedStyles": []}),
-            );
-            let patience = if *session == worlds[0].session { Duration::MAX } else { super::FRAME_TIME };
-            let Ok(answer) = tokio::time::timeout(patience, call).await else { continue };
-            let Some(snapshot) = unless_gone(answer)? else { continue };
-            for document in &snapshot.documents {
-                let Some(world) =
-                    worlds.iter().find(|world| snapshot.strings.get(document.frame_id) == Some(&world.frame))
-                else {
-                    continue;
-                };
-                let probes = document
-                    .nodes
-                    .probes(&snapshot.strings)
-                    .map(|node| self.call_on_node::<()>(world, node, "adoptClosedRoot", json!([])));
-                found |= !futures::future::try_join_all(probes.collect::<Vec<_>>()).await?.is_empty();
+    /// Looks inside what the target's `within` matches, and in the frames that those are or hold.
+    async fn search_within(&self, mut target: Value) -> Result<Vec<(World, Matches)>, Failure> {
+        let mut outer = target["within"].take();
+        outer["isWhole"] = target["isWhole"].clone();
+        let nth = outer["nth"].as_u64();
+        let mut scopes = Box::pin(self.matches_of(outer)).await?.handles;
+        if let Some(nth) = nth {
+            scopes = scopes.into_iter().skip(nth as usize - 1).take(1).collect();
+        }
+        let refs_in = |world: &World| -> Vec<u32> {
+            scopes.iter().filter(|scope| scope.world == *world).map(|scope| scope.reference).collect()
+        };
+        // Parents come before their children.
+        let (worlds, mut inside) = (self.worlds().await?, Vec::new());
+        for world in &worlds {
+            let parent = self.tracker.state.borrow().frame(&world.frame).and_then(|frame| frame.parent.clone());
+            let Some(parent) = worlds.iter().find(|outer| Some(&outer.frame) == parent.as_ref()) else { continue };
+            if inside.contains(&parent)
+                || unless_hung(parent == &worlds[0], self.holds(parent, refs_in(parent), world)).await?
+            {
+                inside.push(world);
             }
         }
-        Ok(found)
+        self.call_each("findTarget", |world| {
+            let mut target = target.clone();
+            if !inside.contains(&world) {
+                target["scopes"] = refs_in(world).into();
+            }
+            json!([target])
+        })
+        .await
+    }
+
+    /// Whether one of these elements of `outer` is, or holds, the element of the frame `inner`.
+    async fn holds(&self, outer: &World, refs: Vec<u32>, inner: &World) -> Result<bool, Failure> {
+        if refs.is_empty() {
+            return Ok(false);
+        }
+        let owner = self.cdp().call(&outer.session, GetFrameOwnerParams::new(inner.frame.clone())).await;
+        let Some(owner) = unless_gone(owner)? else { return Ok(false) };
+        Ok(self.call_on_node(outer, owner.backend_node_id, "isInsideAny", json!([refs])).await? == Some(true))
     }
 }
 
@@ -183,47 +205,4 @@ fn ambiguous(target: &Target, count: usize, listed: &[String]) -> Failure {
         listed.join("; ")
     );
     Failure::new(Reason::TargetAmbiguous, message)
-}
-
-#[derive(Deserialize)]
-struct Snapshot {
-    documents: Vec<Document>,
-    strings: Vec<String>,
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct Document {
-    frame_id: usize,
-    nodes: Nodes,
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct Nodes {
-    parent_index: Vec<i64>,
-    backend_node_id: Vec<i64>,
-    shadow_root_type: Sparse,
-}
-
-/// For some nodes, the index of a string.
-#[derive(Deserialize)]
-struct Sparse {
-    index: Vec<usize>,
-    value: Vec<usize>,
-}
-
-impl Nodes {
-    /// One child of each parent whose children are in a closed root: between them they are in every such root.
-    fn probes(&self, strings: &[String]) -> impl Iterator<Item = BackendNodeId> {
-        let mut parents = HashSet::new();
-        let kinds = self.shadow_root_type.index.iter().zip(&self.shadow_root_type.value);
-        let closed =
-            kinds.filter(|(_, kind)| strings.get(**kind).is_some_and(|kind| kind == "closed")).map(|(node, _)| *node);
-        let firsts = closed.filter(move |node| parents.insert(self.parent_index.get(*node)));
-        firsts
-            .filter_map(|node| self.backend_node_id.get(node))
-            .map(|id| BackendNodeId::new(*id))
-            .take(MAX_CLOSED_ROOT_PROBES)
-    }
 }

@@ -11,6 +11,7 @@ mod session;
 mod settle;
 mod state;
 mod tracker;
+mod unseen;
 
 use std::{sync::Arc, time::Duration};
 
@@ -32,12 +33,14 @@ use url::Url;
 pub use self::{
     aim::{Aim, Point},
     events::{Attached, PausedRequest},
-    find::{ClosedRoots, Handle, Locator},
+    find::{Handle, Locator},
     picture::Camera,
+    pointer::Click,
     session::Session,
     settle::{InputReport, Timers},
     state::World,
     tracker::Tracker,
+    unseen::ClosedRoots,
 };
 use self::{
     events::Evaluated,

@@ -8,6 +8,16 @@ use paddock_shared::Failure;
 
 use super::{Page, Point, unless_gone};
 
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Click {
+    Single,
+    Double,
+    Right,
+}
+
+/// The bit of the right button in `MouseEvent.buttons`.
+const RIGHT_BUTTON: i64 = 2;
+
 fn event(kind: Kind, at: Point, is_held: bool) -> DispatchMouseEventParams {
     let is_button = matches!(kind, Kind::MousePressed | Kind::MouseReleased);
     DispatchMouseEventParams {
@@ -20,38 +30,58 @@ fn event(kind: Kind, at: Point, is_held: bool) -> DispatchMouseEventParams {
 
 impl Page {
     /// Sends the events together: a move that is followed at once by a press does not wait for the next frame.
-    async fn send_mouse<const N: usize>(&self, events: [DispatchMouseEventParams; N]) -> Result<(), Failure> {
-        let sent: Vec<_> = events.into_iter().map(|event| self.call_tab(event)).collect::<Result<_, _>>()?;
+    /// `held` has a bit for each modifier key that is down.
+    async fn send_mouse(
+        &self,
+        events: impl IntoIterator<Item = DispatchMouseEventParams>,
+        held: i64,
+    ) -> Result<(), Failure> {
+        let send = |event| self.call_tab(DispatchMouseEventParams { modifiers: Some(held), ..event });
+        let sent: Vec<_> = events.into_iter().map(send).collect::<Result<_, _>>()?;
         join_all(sent).await.into_iter().try_for_each(|answer| unless_gone(answer).map(drop))
     }
 
     pub async fn click(&self, at: Point) -> Result<(), Failure> {
-        self.send_mouse([
-            event(Kind::MouseMoved, at, false),
-            event(Kind::MousePressed, at, true),
-            event(Kind::MouseReleased, at, false),
-        ])
-        .await
+        self.click_with(at, Click::Single, 0).await
     }
 
-    pub async fn move_pointer(&self, to: Point, is_held: bool) -> Result<(), Failure> {
-        self.send_mouse([event(Kind::MouseMoved, to, is_held)]).await
+    pub async fn click_with(&self, at: Point, click: Click, held: i64) -> Result<(), Failure> {
+        let mut events = vec![event(Kind::MouseMoved, at, false)];
+        for count in 1..=if click == Click::Double { 2 } else { 1 } {
+            for (kind, is_down) in [(Kind::MousePressed, true), (Kind::MouseReleased, false)] {
+                let mut event = DispatchMouseEventParams { click_count: Some(count), ..event(kind, at, is_down) };
+                if click == Click::Right {
+                    (event.button, event.buttons) =
+                        (Some(MouseButton::Right), Some(if is_down { RIGHT_BUTTON } else { 0 }));
+                }
+                events.push(event);
+            }
+        }
+        self.send_mouse(events, held).await
     }
 
-    pub async fn press_button(&self, at: Point) -> Result<(), Failure> {
-        self.send_mouse([event(Kind::MouseMoved, at, false), event(Kind::MousePressed, at, true)]).await
+    pub async fn move_pointer(&self, to: Point) -> Result<(), Failure> {
+        self.send_mouse([event(Kind::MouseMoved, to, false)], 0).await
     }
 
-    pub async fn release_button(&self, at: Point) -> Result<(), Failure> {
-        self.send_mouse([event(Kind::MouseReleased, at, false)]).await
+    pub async fn drag_pointer(&self, to: Point, held: i64) -> Result<(), Failure> {
+        self.send_mouse([event(Kind::MouseMoved, to, true)], held).await
     }
 
-    pub async fn turn_wheel(&self, at: Point, pixels: i32) -> Result<(), Failure> {
+    pub async fn press_button(&self, at: Point, held: i64) -> Result<(), Failure> {
+        self.send_mouse([event(Kind::MouseMoved, at, false), event(Kind::MousePressed, at, true)], held).await
+    }
+
+    pub async fn release_button(&self, at: Point, held: i64) -> Result<(), Failure> {
+        self.send_mouse([event(Kind::MouseReleased, at, false)], held).await
+    }
+
+    pub async fn turn_wheel(&self, at: Point, across: i32, down: i32) -> Result<(), Failure> {
         let wheel = DispatchMouseEventParams {
-            delta_x: Some(0.0),
-            delta_y: Some(pixels.into()),
+            delta_x: Some(across.into()),
+            delta_y: Some(down.into()),
             ..event(Kind::MouseWheel, at, false)
         };
-        self.send_mouse([wheel]).await
+        self.send_mouse([wheel], 0).await
     }
 }

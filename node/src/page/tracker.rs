@@ -27,13 +27,17 @@ use crate::{
 
 const WORLD_NAME: &str = "paddock";
 const SCRIPTS: &str = concat!(
+    include_str!("js/dom.js"),
     include_str!("js/tree.js"),
     include_str!("js/names.js"),
     include_str!("js/find.js"),
     include_str!("js/ready.js"),
     include_str!("js/picture.js"),
     include_str!("js/controls.js"),
+    include_str!("js/pointer.js"),
+    include_str!("js/words.js"),
     include_str!("js/view.js"),
+    include_str!("js/written.js"),
 );
 /// Tabs beyond these are closed before they load anything.
 const MAX_TABS: usize = 10;

@@ -9,7 +9,7 @@ use super::RunSecret;
 use crate::{
     Failure,
     budget::{Limits, from_proto},
-    keys::Chord,
+    keys::{Chord, held_bits},
 };
 
 const MAX_TARGET_DEPTH: usize = 8;
@@ -43,10 +43,18 @@ pub fn compile_pattern(pattern: &str) -> Result<Regex, Failure> {
 pub fn validate_step(step: &Step, secrets: &BTreeMap<String, RunSecret>, limits: &Limits) -> Result<(), Failure> {
     let Some(action) = &step.action else {
         return Err(Failure::invalid(
-            "the step has no action; give one of click, type, hover, drag, scroll, press, select, goto, wait, check, extract or do",
+            "the step has no action; give one of click, type, hover, drag, scroll, press, select, goto, wait, check, extract, \
+             double_click, right_click, highlight or do",
         ));
     };
     validate_action(action, secrets, limits)?;
+    let presses = matches!(action, Action::Click(_) | Action::DoubleClick(_) | Action::RightClick(_) | Action::Drag(_));
+    require(
+        presses || step.hold.is_empty(),
+        "`hold` goes with a click or a drag; for keys, write a chord such as `press: Shift+Tab`",
+    )
+    .and(held_bits(&step.hold))
+    .map_err(|f| f.at("hold"))?;
     require(EffectKind::try_from(step.effect).is_ok(), "this is no kind of effect").map_err(|f| f.at("effect"))?;
     require(Dialog::try_from(step.dialog).is_ok(), "`dialog` is accept or dismiss").map_err(|f| f.at("dialog"))?;
     if let Some(expect) = &step.expect {
@@ -88,17 +96,31 @@ fn validate_action(action: &Action, secrets: &BTreeMap<String, RunSecret>, limit
         None => Err(Failure::invalid(format!("`{key}` is missing; add a target, as in `{key}: {{label: Email}}`"))),
     };
     let optional = |key, target: &Option<Target>| if target.is_some() { needed(key, target) } else { Ok(()) };
+    // Only where the pointer goes can a target have `at`.
+    let pointed = |target: &Target| validate_target(&Target { at: None, ..target.clone() }, 1);
     let (key, checked) = match action {
-        Action::Click(target) => ("click", validate_target(target, 1)),
-        Action::Hover(target) => ("hover", validate_target(target, 1)),
+        Action::Click(target) => ("click", pointed(target)),
+        Action::DoubleClick(target) => ("double_click", pointed(target)),
+        Action::RightClick(target) => ("right_click", pointed(target)),
+        Action::Hover(target) => ("hover", pointed(target)),
+        Action::Highlight(highlight) => ("highlight", needed("from", &highlight.from)),
         Action::Type(typing) => {
             ("type", needed("into", &typing.into).and(validate_content(typing.content.as_ref(), secrets)))
         }
-        Action::Drag(drag) => ("drag", needed("from", &drag.from).and(needed("to", &drag.to))),
+        Action::Drag(drag) => {
+            let [from, to] = [&drag.from, &drag.to].map(|end| end.clone().map(|end| Target { at: None, ..end }));
+            let ends = require(
+                to.is_some() || drag.by.is_some(),
+                "`drag` needs `to`, a target, or `by`, as in `by: {x: 40, y: 0}`",
+            );
+            ("drag", needed("from", &from).and(ends).and(optional("to", &to)))
+        }
         Action::Scroll(scroll) => (
             "scroll",
-            require(scroll.to.is_some() || scroll.by != 0, "`scroll` needs `to` or `by`")
-                .and(optional("to", &scroll.to)),
+            require(scroll.to.is_some() || scroll.by != 0 || scroll.across != 0, "`scroll` needs `to` or `by`")
+                .and(require(scroll.to.is_some() || scroll.through.is_none(), "`through` needs `to`, what to look for"))
+                .and(optional("to", &scroll.to))
+                .and(optional("through", &scroll.through)),
         ),
         Action::Press(key) => ("press", key.parse::<Chord>().map(drop)),
         Action::Select(select) => {
@@ -145,7 +167,9 @@ fn validate_condition(condition: &Condition) -> Result<(), Failure> {
 }
 
 fn validate_target(target: &Target, depth: usize) -> Result<(), Failure> {
-    let Target { role, name, label, text, placeholder, test_id, css, within, nth } = target;
+    let Target { role, name, label, text, placeholder, test_id, css, within, nth, at } = target;
+    require(at.is_none(), "`at` goes only with the target of a click, hover or drag; remove it")
+        .map_err(|f| f.at("at"))?;
     let ways = [role, label, text, placeholder, test_id, css].into_iter().filter(|way| given(way)).count();
     require(
         given(role) || !given(name),

@@ -23,21 +23,21 @@ const NAMED_BY_CONTENT = new Set(
 
 /** @param {Element} element @returns {string} empty if it has none */
 function roleOf(element) {
-  const explicit = element.getAttribute("role")?.trim().split(" ")[0].toLowerCase();
+  const explicit = attributeOf(element, "role")?.trim().split(" ")[0].toLowerCase();
   if (explicit && explicit !== "none" && explicit !== "presentation") return explicit === "image" ? "img" : explicit;
   if (element instanceof HTMLInputElement) return element.list ? "combobox" : (ROLE_OF_INPUT[element.type] ?? "textbox");
   if (element instanceof HTMLSelectElement) return element.multiple || element.size > 1 ? "listbox" : "combobox";
-  const tag = element.localName;
-  if (tag === "a" || tag === "area") return element.hasAttribute("href") ? "link" : "";
-  if (tag === "th") return element.getAttribute("scope") === "row" ? "rowheader" : "columnheader";
+  const tag = tagOf(element);
+  if (tag === "a" || tag === "area") return attributeOf(element, "href") !== null ? "link" : "";
+  if (tag === "th") return attributeOf(element, "scope") === "row" ? "rowheader" : "columnheader";
   if (isEditingHost(element)) return "textbox";
   return (!explicit || tag === "button") && Object.hasOwn(ROLE_OF_TAG, tag) ? ROLE_OF_TAG[tag] : "";
 }
 
 /** @param {Element} element @returns {boolean} */
 function isEditingHost(element) {
-  const declared = element.hasAttribute("contenteditable") || (element === document.body && document.designMode === "on");
-  return declared && /** @type {HTMLElement} */ (element).isContentEditable;
+  const declared = attributeOf(element, "contenteditable") !== null || (element === document.body && document.designMode === "on");
+  return declared && propertyOf(/** @type {HTMLElement} */ (element), "isContentEditable");
 }
 
 /** `element.labels` searches the whole page each time, so one search serves a whole task.
@@ -47,7 +47,7 @@ const labelIndexes = new Map();
 /** @param {Element} element @returns {HTMLLabelElement[]} */
 function labelsOf(element) {
   if (!("labels" in element)) return [];
-  const root = /** @type {Document} */ (element.getRootNode());
+  const root = rootOf(element);
   let index = labelIndexes.get(root);
   if (!index) {
     index = new Map();
@@ -66,40 +66,40 @@ function contentName(element, named) {
   let text = "";
   for (const child of childrenOf(element)) {
     if (child instanceof Text) text += child.data;
-    if (!(child instanceof Element) || child === named || WITHOUT_TEXT.has(child.localName)) continue;
+    if (!(child instanceof Element) || child === named || WITHOUT_TEXT.has(tagOf(child))) continue;
     const isTitle = child instanceof SVGTitleElement;
-    if (child.getAttribute("aria-hidden") === "true" || (!isTitle && isRendered(element) && !isRendered(child))) continue;
-    const own = child.getAttribute("aria-label") ?? child.getAttribute("alt") ?? (isButtonInput(child) ? child.value : null);
-    const part = own ?? (contentName(child, named) || child.getAttribute("title") || "");
-    text += own === null && INLINE.has(child.localName) ? part : ` ${part} `;
+    if (attributeOf(child, "aria-hidden") === "true" || (!isTitle && isRendered(element) && !isRendered(child))) continue;
+    const own = attributeOf(child, "aria-label") ?? attributeOf(child, "alt") ?? (isButtonInput(child) ? child.value : null);
+    const part = own ?? (contentName(child, named) || attributeOf(child, "title") || "");
+    text += own === null && INLINE.has(tagOf(child)) ? part : ` ${part} `;
   }
   return text;
 }
 
 /** Every text that labels the element, the one that wins first. @param {Element} element @returns {string[]} */
 function labelTexts(element) {
-  const root = /** @type {Document} */ (element.getRootNode());
-  const referenced = (element.getAttribute("aria-labelledby")?.split(/\s+/) ?? []).map((id) => root.getElementById(id));
+  const root = rootOf(element);
+  const referenced = (attributeOf(element, "aria-labelledby")?.split(/\s+/) ?? []).map((id) => root.getElementById(id));
   return [
-    referenced.map((other) => (other ? (other.getAttribute("aria-label") ?? contentName(other)) : "")).join(" "),
-    element.getAttribute("aria-label"),
+    referenced.map((other) => (other ? (attributeOf(other, "aria-label") ?? contentName(other)) : "")).join(" "),
+    attributeOf(element, "aria-label"),
     ...labelsOf(element).map((label) => contentName(label, element)),
   ].map(tidy).filter(Boolean);
 }
 
 /** @param {Element} element @returns {string} */
 function nameOf(element) {
-  const caption = element.matches("fieldset, table, figure, svg")
-    ? element.querySelector(":scope > :is(legend, caption, figcaption, title)")
+  const caption = matches(element, "fieldset, table, figure, svg")
+    ? selectOne(element, ":scope > :is(legend, caption, figcaption, title)")
     : null;
   return (
     labelTexts(element)[0] ||
     (isButtonInput(element) ? tidy(element.value) || (element.type === "button" ? "" : element.type) : "") ||
-    tidy(element.getAttribute("alt")) ||
+    tidy(attributeOf(element, "alt")) ||
     (caption ? tidy(contentName(caption)) : "") ||
     (NAMED_BY_CONTENT.has(roleOf(element)) ? tidy(contentName(element)) : "") ||
-    tidy(element.getAttribute("title")) ||
-    tidy(element.getAttribute("placeholder"))
+    tidy(attributeOf(element, "title")) ||
+    tidy(attributeOf(element, "placeholder"))
   );
 }
 
@@ -107,7 +107,7 @@ function nameOf(element) {
 function describe(element) {
   const role = roleOf(element);
   const name = nameOf(element) || (role === "textbox" ? "" : tidy(visibleText(element)));
-  const id = element.getAttribute("id");
-  const kind = role || (id ? `${element.localName}#${id}` : element.localName);
+  const id = attributeOf(element, "id");
+  const kind = role || (id ? `${tagOf(element)}#${id}` : tagOf(element));
   return name ? `${kind} "${name.slice(0, 300)}"` : kind;
 }

@@ -14,14 +14,19 @@ const INLINE = new Set(
 
 /** Called on any node inside a closed root. @this {Node} */
 function adoptClosedRoot() {
-  for (let root = this.getRootNode(); root instanceof ShadowRoot; root = root.host.getRootNode()) {
-    closedRoots.set(root.host, root);
+  for (let root = /** @type {Node} */ (rootOf(this)); root instanceof ShadowRoot; root = rootOf(root.host)) {
+    if (root.mode === "closed") closedRoots.set(root.host, root);
   }
+}
+
+/** @returns {number} how many of the page's closed roots have been handed in */
+function countClosedRoots() {
+  return allElements().filter((element) => closedRoots.has(element)).length;
 }
 
 /** @param {Element} element @returns {ShadowRoot | undefined} */
 function shadowOf(element) {
-  return element.shadowRoot ?? closedRoots.get(element);
+  return openShadowOf(element) ?? closedRoots.get(element);
 }
 
 /** A number that names the element for as long as it lives. @param {Element} element @returns {number} */
@@ -38,18 +43,20 @@ function refOf(element) {
 /** @param {number} ref @returns {HTMLElement | undefined} the element, while it is in the page */
 function elementOf(ref) {
   const element = elementsByRef.get(ref)?.deref();
-  return element?.isConnected ? /** @type {HTMLElement} */ (element) : undefined;
+  return element && isInPage(element) ? /** @type {HTMLElement} */ (element) : undefined;
 }
 
-/** The children that are drawn. @param {Element} element @returns {Iterable<Node>} */
+/** The children that are drawn. @param {Element} element @returns {Node[]} */
 function childrenOf(element) {
-  const assigned = element instanceof HTMLSlotElement ? element.assignedNodes() : [];
-  return assigned.length > 0 ? assigned : (shadowOf(element) ?? element).childNodes;
+  const children = element instanceof HTMLSlotElement ? element.assignedNodes() : [];
+  if (children.length > 0) return children;
+  for (let child = firstChildOf(shadowOf(element) ?? element); child; child = nextSiblingOf(child)) children.push(child);
+  return children;
 }
 
 /** @param {Element} element @returns {Element | null} */
 function parentOf(element) {
-  const parent = element.assignedSlot ?? element.parentNode;
+  const parent = slotOf(element) ?? parentNodeOf(element);
   if (parent instanceof ShadowRoot) return parent.host;
   return parent instanceof Element ? parent : null;
 }
@@ -66,10 +73,11 @@ function closest(element, test) {
 function allElements(root = document, found = []) {
   const own = root instanceof Element && shadowOf(root);
   if (own) allElements(own, found);
-  const elements = root.querySelectorAll("*");
-  for (let index = 0; index < elements.length; index++) {
-    found.push(elements[index]);
-    const shadow = shadowOf(elements[index]);
+  const elements = selectAll(root, "*");
+  for (let index = 0, count = elements.length; index < count; index++) {
+    const element = elements[index];
+    found.push(element);
+    const shadow = shadowOf(element);
     if (shadow) allElements(shadow, found);
   }
   return found;
@@ -77,18 +85,18 @@ function allElements(root = document, found = []) {
 
 /** @param {Element} element @returns {boolean} whether it takes part in the layout, even if it has no size */
 function isRendered(element) {
-  if (element.checkVisibility()) return true;
+  if (hasBox(element)) return true;
   const parent = parentOf(element);
   return getComputedStyle(element).display === "contents" && parent !== null && isRendered(parent);
 }
 
 /** @param {Element} element @returns {boolean} */
 function isVisible(element) {
-  if (element.checkVisibility({ visibilityProperty: true })) {
-    const { width, height } = element.getBoundingClientRect();
+  if (hasBox(element, { visibilityProperty: true })) {
+    const { width, height } = rectOf(element);
     if (width > 0 && height > 0) return true;
   }
-  return isRendered(element) && [...childrenOf(element)].some((child) => child instanceof Element && isVisible(child));
+  return isRendered(element) && childrenOf(element).some((child) => child instanceof Element && isVisible(child));
 }
 
 /** @param {string | null | undefined} text @returns {string} with each run of white space as one space */
@@ -114,14 +122,14 @@ function visibleText(element) {
   if (style.opacity === "0") return "";
   if (element instanceof HTMLSelectElement) return ` ${[...element.selectedOptions].map((o) => o.label).join(" ")} `;
   if (isButtonInput(element)) return ` ${element.value} `;
-  if (WITHOUT_TEXT.has(element.localName)) return "";
+  if (WITHOUT_TEXT.has(tagOf(element))) return "";
   const isFolded = element instanceof HTMLDetailsElement && !element.open;
   let text = "";
   for (const child of childrenOf(element)) {
     if (child instanceof Element) text += visibleText(child);
     else if (child instanceof Text && style.visibility === "visible" && !isFolded) text += child.data;
   }
-  const flows = /^(inline|contents)/.test(style.display) && element.localName !== "br";
+  const flows = /^(inline|contents)/.test(style.display) && tagOf(element) !== "br";
   return flows ? text : ` ${text} `;
 }
 
@@ -132,7 +140,7 @@ function holdersOf(root, needle) {
   const holders = [];
   /** @param {Element} element @returns {string} its text, or a break where a holder has taken it */
   const visit = (element) => {
-    if (WITHOUT_TEXT.has(element.localName)) return " ";
+    if (WITHOUT_TEXT.has(tagOf(element))) return " ";
     let text = isButtonInput(element) ? element.value : "";
     for (const child of childrenOf(element)) {
       if (child instanceof Element) text += visit(child);
@@ -148,7 +156,7 @@ function holdersOf(root, needle) {
       const squeezed = text.replace(/\s+/g, " ");
       text = squeezed.length > 2 * reach ? `${squeezed.slice(0, reach)}\0${squeezed.slice(-reach)}` : squeezed;
     }
-    return INLINE.has(element.localName) ? text : ` ${text} `;
+    return INLINE.has(tagOf(element)) ? text : ` ${text} `;
   };
   visit(root);
   return holders;
@@ -164,9 +172,9 @@ function showsText(text) {
   // Only `innerText` joins text across hidden elements, and applies `text-transform`.
   if (holders.length === 0) return holds(document.body?.innerText);
   return holders.some((holder) => {
-    const seen = holder.checkVisibility({ opacityProperty: true }) || !holder.checkVisibility();
+    const seen = hasBox(holder, { opacityProperty: true }) || !hasBox(holder);
     const written = seen ? visibleText(holder) : "";
-    return holds(written) || (fold(written).includes(fold(text)) && holds(/** @type {HTMLElement} */ (holder).innerText));
+    return holds(written) || (fold(written).includes(fold(text)) && holds(propertyOf(/** @type {HTMLElement} */ (holder), "innerText")));
   });
 }
 

@@ -1,154 +1,219 @@
 // This frame as a model sees it: one line for each control and each run of text.
 
-/** @typedef {[number, number, string]} Line its depth, its element's ref, and its words */
+/** @typedef {{depth: number, element: Element, words: string, isPlaced?: boolean}} Line a negative depth starts an item */
+/** @typedef {{block: Element, depth: number, isUnderPointer: boolean, isInDrawing: boolean}} Around */
 
 const OPERABLE = new Set(
   `button checkbox combobox link listbox menuitem menuitemcheckbox menuitemradio option radio searchbox slider
    spinbutton switch tab textbox treeitem`.split(/\s+/),
 );
-const GROUPS = new Set("alert alertdialog dialog form group main menu navigation radiogroup search status table tablist".split(" "));
+const GROUPS = new Set(
+  "alert alertdialog dialog form grid group main menu navigation radiogroup search status table tablist tree treegrid".split(" "),
+);
 const ITEMS = new Set(["article", "listitem", "row"]);
-const LONGEST_LINE = 600;
-const LISTED_OPTIONS = 12;
+const INNER_CONTROLS = `a[href], button, input, select, textarea, canvas, [onclick], [tabindex='0'], [draggable=true],
+  ${[...OPERABLE].map((role) => `[role=${role}]`)}`;
+/** Something clickable with more text or elements than this is shown with its parts, and not as one line. */
+const [LONGEST_NAME, MOST_PARTS] = [200, 12];
+/** What has more elements than this listens on behalf of what is in it, and is itself no control. */
+const MOST_CLICKABLE_PARTS = 100;
+/** A smaller SVG is an icon. */
+const SMALLEST_DRAWING = 48;
+/** A drawing with more shapes is a chart or a map, of which only the clickable ones are listed. */
+const MOST_SHAPES = 60;
 
-/** Quoting keeps a page from forging lines of its own. @param {string} text @returns {string} */
-function quote(text) {
-  return JSON.stringify((text.length > LONGEST_LINE ? `${text.slice(0, LONGEST_LINE)}…` : text).toWellFormed());
+/** Elements that listen for the mouse. They are handed in from outside, as no script can list listeners.
+ * @type {Set<WeakRef<Element>>} */
+const listeners = new Set();
+/** @type {WeakSet<Element>} */
+const listening = new WeakSet();
+
+/** @param {Node[]} nodes */
+function adoptListeners(...nodes) {
+  for (const node of nodes) {
+    if (!(node instanceof Element) || node === document.body || node === document.documentElement) continue;
+    listening.add(node);
+    listeners.add(new WeakRef(node));
+  }
 }
 
-/** @param {Element} element @param {string} role @returns {string} */
-function stateOf(element, role) {
-  const words = [];
-  if (element instanceof HTMLSelectElement) {
-    const labels = [...element.options].map((option) => option.label);
-    const more = labels.length > LISTED_OPTIONS ? ` and ${labels.length - LISTED_OPTIONS} more` : "";
-    words.push(`value=${quote(tidy(visibleText(element)))} options=[${labels.slice(0, LISTED_OPTIONS).map(quote)}]${more}`);
-  } else if (isToggle(element)) {
-    words.push(element.checked ? "checked" : "unchecked");
-  } else if ((element instanceof HTMLInputElement || element instanceof HTMLTextAreaElement) && role !== "button") {
-    const isHidden = isPasswordField(element) || secretFields.has(element);
-    if (isPasswordField(element) || SET_BY_VALUE.includes(element.type)) words.push(element.type);
-    if (element.value) words.push(isHidden ? "filled" : `value=${quote(element.value)}`);
-  } else if (role === "textbox" || role === "combobox") {
-    words.push(`value=${quote(tidy(visibleText(element)))}`);
-  } else if (element instanceof HTMLAnchorElement && /^https?:/.test(element.href) && !element.getAttribute("href")?.startsWith("#")) {
-    words.push(`to=${quote(element.origin === origin ? element.pathname + element.search : element.href)}`);
+/** @returns {Set<Element>} the elements that have one inside them which listens */
+function aroundListeners() {
+  const found = new Set();
+  for (const listener of listeners) {
+    const element = listener.deref();
+    if (!element) listeners.delete(listener);
+    for (let outer = element && parentOf(element); outer && !found.has(outer); outer = parentOf(outer)) found.add(outer);
   }
-  for (const state of ["checked", "selected", "expanded", "pressed", "invalid"]) {
-    if (element.getAttribute(`aria-${state}`) === "true") words.push(state);
+  return found;
+}
+
+/** @param {Element} element @param {number} count @returns {boolean} whether more elements than that are inside it */
+function hasMoreThan(element, count) {
+  return methodOf(element, "getElementsByTagName")("*").item(count) !== null;
+}
+
+/** Builds the lines of one view. */
+class Outline {
+  /** @type {Line[]} */
+  lines = [];
+  text = "";
+  startsItem = false;
+  aroundListeners = aroundListeners();
+
+  /** @param {number} depth @param {Element} element @param {string[]} words @param {boolean} [isPlaced] */
+  add(depth, element, words, isPlaced) {
+    this.lines.push({ depth: this.startsItem ? -depth : depth, element, words: words.join(" "), isPlaced });
+    this.startsItem = false;
   }
-  if (element.getAttribute("aria-expanded") === "false") words.push("collapsed");
-  if (element.matches(":required")) words.push("required");
-  if (element.matches(":user-invalid")) words.push(`invalid=${quote(/** @type {HTMLInputElement} */ (element).validationMessage)}`);
-  if (element.matches(":disabled, [aria-disabled=true]")) words.push("disabled");
-  return words.map((word) => ` ${word}`).join("");
+
+  /** Ends the run of text. @param {number} depth @param {Element} block */
+  flush(depth, block) {
+    if (!this.text) return;
+    const whole = tidy(this.text).replace(/^[| ]+|[| ]+$/g, "");
+    this.text = "";
+    if (!whole) return;
+    const kind = tagOf(block) === "tr" && !selectOne(block, "td") ? "columns" : "text";
+    const parts = whole.length > LONGEST_LINE ? (whole.match(/.{1,600}(?= |$)|.{600}/g) ?? []) : [whole];
+    for (const part of parts) this.add(depth, block, [kind, quote(part.trim())]);
+  }
+
+  /** Whether what is in it needs lines of its own. @param {Element} element @param {string} role @returns {boolean} */
+  hasParts(element, role) {
+    if (isListBox(element)) return true;
+    if (matches(element, "input, select, textarea") || isEditingHost(element)) return false;
+    if (selectOne(element, INNER_CONTROLS) || (shadowOf(element) && !OPERABLE.has(role))) return true;
+    if (OPERABLE.has(role)) return false;
+    if (this.aroundListeners.has(element)) return true;
+    return role !== "heading" && role !== "img" && (hasMoreThan(element, MOST_PARTS) || tidy(textOf(element)).length > LONGEST_NAME);
+  }
+
+  /** @param {Element} element @returns {boolean} whether it is a picture that the mouse can work */
+  isDrawing(element) {
+    if (element instanceof HTMLCanvasElement) return true;
+    if (!(element instanceof SVGSVGElement) || !(listening.has(element) || this.aroundListeners.has(element))) return false;
+    const { width, height } = rectOf(element);
+    return Math.min(width, height) >= SMALLEST_DRAWING;
+  }
+
+  /** The words for a control, a heading or a picture. There are none for one that would say nothing.
+   * @param {Element} element @param {string} role @param {string} kind @param {boolean} hasParts
+   * @param {CSSStyleDeclaration} style @returns {string[]} */
+  wordsFor(element, role, kind, hasParts, style) {
+    const isField = matches(element, "input, select, textarea") || isEditingHost(element);
+    if (kind === "clickable" && hasParts) {
+      const only = selectOne(element, INNER_CONTROLS);
+      const isWrapper = only && tidy(textOf(only)) && tidy(textOf(only)) === tidy(textOf(element));
+      return isWrapper || hasMoreThan(element, MOST_CLICKABLE_PARTS) ? [] : [kind, ...stateWords(element, role)];
+    }
+    const name =
+      (hasParts && !OPERABLE.has(role) ? "" : element instanceof HTMLOptionElement ? element.label : nameOf(element)) ||
+      (isField ? attributeOf(element, "name") : hasParts ? "" : tidy(visibleText(element))) ||
+      "";
+    if (!name && kind === "img") return [];
+    const looks = name || hasParts ? [] : lookWords(element, style).filter((word) => !isField || !word.startsWith("color"));
+    return [kind, quote(name), ...looks, ...stateWords(element, role)];
+  }
+
+  /** @param {Element} element @param {Around} around */
+  visit(element, around) {
+    if (attributeOf(element, "aria-hidden") === "true" || attributeOf(element, "inert") !== null) return;
+    if (!isRendered(element) && !(isToggle(element) && surfaceOf(element))) return;
+    const { block, depth } = around;
+    const [role, tag, style] = [roleOf(element), tagOf(element), getComputedStyle(element)];
+    const [isSeen, isPointer, display] = [style.visibility === "visible", style.cursor === "pointer", style.display];
+    const control = element instanceof HTMLLabelElement ? element.control : null;
+    const scrolls = isSeen ? scrollWords(element, style) : [];
+    const isDrawing = (tag === "svg" || tag === "canvas") && this.isDrawing(element);
+    const isShape = element instanceof SVGGeometryElement || element instanceof SVGTextElement;
+    const isClickable =
+      !control &&
+      ((isPointer && !around.isUnderPointer) ||
+        listening.has(element) ||
+        matches(element, scrolls.length > 0 ? "[onclick]" : "[onclick], [draggable=true], [tabindex='0']"));
+    let kind = "";
+    if (OPERABLE.has(role)) kind = role;
+    else if (isDrawing) kind = "drawing";
+    else if (isShape && (isClickable || around.isInDrawing)) kind = "shape";
+    else if (isClickable && !GROUPS.has(role)) kind = "clickable";
+    else if (role === "heading" || role === "progressbar" || role === "meter" || (role === "img" && tag !== "svg" && !around.isUnderPointer)) kind = role;
+    else if (tag === "svg" && !around.isUnderPointer && nameOf(element)) kind = "img";
+
+    /** @type {string[]} */
+    let words = [];
+    if (kind && isSeen && (isShape || surfaceOf(element))) {
+      const hasParts = isDrawing ? tag === "svg" : this.hasParts(element, role);
+      if (kind === "drawing") words = [kind, quote(nameOf(element))];
+      else if (kind === "shape") words = [kind, quote(nameOf(element) || tidy(textOf(element))), tag, ...colorWords(element, style)];
+      else words = this.wordsFor(element, role, kind, hasParts, style);
+      if (!hasParts) {
+        this.flush(depth, block);
+        if (words.length > 0) this.add(depth, element, [...words, ...scrolls], isDrawing || isShape);
+        return;
+      }
+    }
+    if (WITHOUT_TEXT.has(tag) && !isListBox(element)) return;
+    if (words.length === 0 && (GROUPS.has(role) || scrolls.length > 0)) {
+      const name = nameOf(element).slice(0, 80);
+      const rows = attributeOf(element, "aria-rowcount");
+      words = [GROUPS.has(role) ? role : "area", ...(name ? [quote(name)] : []), ...(rows ? [`rows=${quote(rows)}`] : [])];
+    }
+    const children = childrenOf(element);
+    if (children.length > 0 && !children.some((child) => child instanceof Element) && style.opacity === "0") return;
+    const nests = words.length > 0 || ITEMS.has(role);
+    const flows = !nests && /^(inline|contents|table-cell)/.test(display) && tag !== "br";
+    if (!flows) this.flush(depth, block);
+    if (words.length > 0) this.add(depth, element, [...words, ...scrolls], isDrawing);
+    else this.startsItem ||= nests;
+    /** @type {Around} */
+    const inside = {
+      block: flows ? block : element,
+      depth: depth + Number(nests),
+      isUnderPointer: isPointer,
+      isInDrawing: around.isInDrawing || (isDrawing && !hasMoreThan(element, MOST_SHAPES)),
+    };
+    const showsText = isSeen && !(control && surfaceOf(control)) && !(element instanceof HTMLDetailsElement && !element.open);
+    for (const child of children) {
+      if (child instanceof Element) this.visit(child, inside);
+      else if (child instanceof Text && showsText) this.text += child.data;
+    }
+    if (display === "table-cell") this.text += " | ";
+    if (!flows) this.flush(inside.depth, element);
+    if (ITEMS.has(role)) this.startsItem = false;
+  }
 }
 
 /** @returns {Line[]} */
 function allLines() {
-  /** @type {Line[]} */
-  const lines = [];
-  let [text, startsItem] = ["", false];
-  /** @param {number} depth @param {Element} element @param {string} words */
-  const add = (depth, element, words) => {
-    lines.push([startsItem ? -depth : depth, refOf(element), words]);
-    startsItem = false;
-  };
-  /** @param {number} depth @param {Element} block */
-  const flush = (depth, block) => {
-    const whole = tidy(text).replace(/^[| ]+|[| ]+$/g, "");
-    text = "";
-    for (const [part] of whole.matchAll(/.{1,600}(?= |$)|.{600}/g)) add(depth, block, `text ${quote(part.trim())}`);
-  };
-  /** @param {Element} element @param {Element} block @param {number} depth @param {boolean} isUnderPointer */
-  const visit = (element, block, depth, isUnderPointer) => {
-    const role = roleOf(element);
-    if (element.getAttribute("aria-hidden") === "true" || element.hasAttribute("inert")) return;
-    if (!isRendered(element) && !(isToggle(element) && surfaceOf(element))) return;
-    const style = getComputedStyle(element);
-    const isSeen = style.visibility === "visible";
-    const isPointer = style.cursor === "pointer";
-    const isLabel = element instanceof HTMLLabelElement && element.control !== null;
-    const isClickable = !isLabel && ((isPointer && !isUnderPointer) || element.matches("[onclick], [draggable=true], [tabindex='0']"));
-    const isField = element.matches("input, select, textarea") || isEditingHost(element);
-    const isNamed = OPERABLE.has(role) || role === "heading" || (role === "img" && !isUnderPointer) || isClickable;
-    const holdsControls = isNamed && !isField && element.querySelector("a[href], button, input, select, textarea, [role=option]") !== null;
-    if (isNamed && isSeen && surfaceOf(element)) {
-      const name = (holdsControls && !OPERABLE.has(role) ? "" : nameOf(element)) || (isField || holdsControls ? "" : tidy(visibleText(element))) || (isField && element.getAttribute("name")) || "";
-      flush(depth, block);
-      if (name || role !== "img") add(depth, element, `${OPERABLE.has(role) || !isClickable ? role : "clickable"} ${quote(name)}${stateOf(element, role)}`);
-      if (!holdsControls) return;
-    }
-    if (WITHOUT_TEXT.has(element.localName) || (style.opacity === "0" && element.childElementCount === 0)) return;
-    const flows = /^(inline|contents|table-cell)/.test(style.display) && element.localName !== "br";
-    const nests = GROUPS.has(role) || ITEMS.has(role);
-    if (!flows || nests) flush(depth, block);
-    if (GROUPS.has(role)) add(depth, element, `${role} ${quote(nameOf(element).slice(0, 80))}`.replace(' ""', ""));
-    startsItem ||= ITEMS.has(role);
-    const [inner, level] = [flows && !nests ? block : element, depth + Number(nests)];
-    const showsText = isSeen && !(isLabel && surfaceOf(/** @type {Element} */ (element.control))) && !element.matches("details:not([open])");
-    for (const child of childrenOf(element)) {
-      if (child instanceof Element) visit(child, inner, level, isPointer);
-      else if (child instanceof Text && showsText) text += child.data;
-    }
-    if (style.display === "table-cell") text += " | ";
-    if (inner === element) flush(level, element);
-    if (ITEMS.has(role)) startsItem = false;
-  };
   // What is behind a modal dialog cannot be used, and would push it out of a long view.
   const modal = [...document.querySelectorAll("dialog:modal, [aria-modal=true]")].filter(isVisible).at(-1);
-  const root = modal ?? document.body;
-  if (root && innerWidth > 0) visit(root, root, 0, false);
-  return lines;
+  const [root, outline] = [modal ?? document.body, new Outline()];
+  if (root && innerWidth > 0) {
+    outline.visit(root, { block: root, depth: 0, isUnderPointer: false, isInDrawing: false });
+    outline.flush(0, root);
+  }
+  return outline.lines;
 }
 
-/** Lines up to a size, from some line on or around those that hold some text. A negative depth starts an item.
- * @param {number} maxChars @param {number} from @param {string} find
- * @returns {{title: string, lines: Line[], total: number, next: number}} */
-function view(maxChars, from, find) {
+/** Lines up to a size, from some line on or around those that hold some text.
+ * @param {number} maxChars @param {{from: number, find: string, boxes: boolean}} look
+ * @returns {{title: string, lines: [number, number, string][], total: number, next: number}} each line is its depth,
+ *   its element's ref and its words */
+function view(maxChars, { from, find, boxes }) {
   let lines = allLines();
   if (find) {
-    const hits = lines.map((line) => fold(line[2]).includes(fold(find)));
+    const needle = fold(find);
+    const hits = lines.map((line) => fold(line.words).includes(needle));
     lines = lines.filter((_, index) => hits.slice(Math.max(index - 2, 0), index + 3).includes(true));
   }
+  /** @type {[number, number, string][]} */
+  const shown = [];
   let next = Math.min(from, lines.length);
-  for (let size = 0; next < lines.length && size < maxChars; next++) size += lines[next][2].length + 10;
-  return { title: document.title.slice(0, LONGEST_LINE), lines: lines.slice(from, next), total: lines.length, next };
-}
-
-/** The plainest target that means this element and no other, and the element in words.
- * @param {number} ref @param {boolean} byPlace not by its own text @returns {{target: Target, words: string} | null} */
-function targetFor(ref, byPlace) {
-  const element = elementOf(ref);
-  if (!element) return null;
-  const none = { role: "", name: "", label: "", text: "", placeholder: "", testId: "", css: "", isWhole: true };
-  const [role, name, id] = [roleOf(element), nameOf(element), element.getAttribute("id")];
-  const classes = [...element.classList].map((word) => `.${CSS.escape(word)}`).join("");
-  /** @type {Target[]} */
-  const ways = [
-    { ...none, ...(name && NAMED_BY_CONTENT.has(role) && !OPERABLE.has(role) && role !== "heading" ? {} : { role: name && role, name: role && name }) },
-    { ...none, testId: element.getAttribute("data-testid") ?? "" },
-    { ...none, css: id ? `#${CSS.escape(id)}` : "" },
-    { ...none, css: element.matches("[name]") ? `${element.localName}[name="${CSS.escape(element.getAttribute("name") ?? "")}"]` : "" },
-    { ...none, text: role ? "" : tidy(visibleText(element)) },
-  ].filter((way) => (way.role || way.testId || way.css || way.text) && (way.name + way.text).length < (byPlace ? 1 : 200));
-  const item = closest(parentOf(element), (outer) => ITEMS.has(roleOf(outer)) && nameOf(outer));
-  const within = item && nameOf(item).length < 300 ? { ...none, role: roleOf(item), name: nameOf(item) } : undefined;
-  const bare = { ...none, css: CSS.escape(element.localName) + classes };
-  /** @param {Target} way */
-  const isUnique = (way) => ((found) => found.length === 1 && found[0] === element)(bestMatches(way).elements);
-  // An item's own text tells its control from the others even after the list has changed.
-  const inItem = within && OPERABLE.has(role) && ways.length > 0 && !isUnique(ways[0]) ? [{ ...ways[0], within }] : [];
-  const counted = [...ways, bare].map((way) => () => ({ ...way, nth: bestMatches(way).elements.indexOf(element) + 1 }));
-  const target = [...inItem, ...ways, bare].find(isUnique) ?? counted.map((count) => count()).find((way) => way.nth > 0) ?? bare;
-  return { target, words: describeInContext(element) };
-}
-
-/** Searching for closed roots copies the whole document, so it is done only where one could be.
- * @returns {boolean} whether some possible host has a size that its own children do not explain */
-function mayHoldClosedRoots() {
-  /** @param {Element} element */
-  const isEmptyBox = (element) =>
-    element.matches("div, span, p, section, article, main") && !element.firstElementChild && !tidy(element.textContent) && isVisible(element);
-  return allElements().some((element) => !shadowOf(element) && (element.localName.includes("-") || isEmptyBox(element)));
+  for (let size = 0; next < lines.length && size < maxChars; next++) {
+    const { depth, element, words, isPlaced } = lines[next];
+    const line = boxes || isPlaced ? `${words} ${placeOf(element)}` : words;
+    shown.push([depth, refOf(element), line]);
+    size += line.length + 10;
+  }
+  return { title: document.title.slice(0, LONGEST_LINE).toWellFormed(), lines: shown, total: lines.length, next };
 }

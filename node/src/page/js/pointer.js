@@ -1,0 +1,66 @@
+// What the mouse would work at a place, and the selecting of text.
+
+const PRESSABLE = "a, button, input, select, textarea, summary, label, [role=button], [role=link], [role=menuitem], [onclick]";
+
+/** Reads everything that a press on the element, or at a place on it, would reach: a control inside it takes the
+ * press as if it had been named.
+ * @param {number} ref @param {Point | null} at from its top left corner
+ * @returns {{description: string, controls: Control[], isButton: boolean, isOnFrame: boolean, hit: number | null,
+ *   size: [number, number]} | null} `hit` is what is at that place, if it is a part of the element */
+function inspectPress(ref, at) {
+  const element = elementOf(ref);
+  const surface = element && surfaceOf(element);
+  if (!element || !surface) return null;
+  const { x, y, width, height } = rectOf(surface);
+  const spots = at ? [{ x: x + at.x, y: y + at.y }] : pointsOn(surface);
+  const point = spots.find((spot) => isAt(element, spot));
+  const hit = point ? elementAt(point) : null;
+  /** @type {Element[]} */
+  const reached = [element];
+  for (let part = hit; part && part !== element && part !== surface; part = parentOf(part)) {
+    if ((at && part === hit) || listening.has(part) || matches(part, PRESSABLE)) reached.push(part);
+    if (part === hit && !closest(part, (outer) => outer === surface)) break;
+  }
+  return {
+    description: describe(element),
+    controls: reached.flatMap((part) => clickedControl(part) ?? []),
+    isButton: reached.some((part) => closest(part, (outer) => roleOf(outer) === "button")),
+    isOnFrame: hit !== null && matches(hit, "iframe, frame, object, embed"),
+    hit: hit && refOf(hit),
+    size: [width, height],
+  };
+}
+
+/** No button is pressed for this, as a press and a release on one control would work it.
+ * @param {number} ref @param {string} text nothing for all of it @returns {boolean} whether the text is there */
+function highlightText(ref, text) {
+  const element = elementOf(ref);
+  if (!element || isPasswordField(element) || secretFields.has(element)) return false;
+  const pattern = text ? new RegExp(tidy(text).replace(/[$()*+.?[\\\]^{|}]/g, "\\$&").replaceAll(" ", "\\s+")) : /\S(.*\S)?/s;
+  const editor = closest(element, isEditingHost);
+  if (editor) methodOf(/** @type {HTMLElement} */ (editor), "focus")({ preventScroll: true });
+  if (element instanceof HTMLInputElement || element instanceof HTMLTextAreaElement) {
+    const found = pattern.exec(element.value);
+    // Some kinds of field, such as those for numbers, can only be selected whole.
+    if (!found || (text && element.selectionStart === null)) return false;
+    element.focus({ preventScroll: true });
+    if (text) element.setSelectionRange(found.index, found.index + found[0].length);
+    else element.select();
+    return true;
+  }
+  /** @param {Node} node @returns {Text[]} */
+  const textsIn = (node) =>
+    node instanceof Text ? [node] : node instanceof Element && isRendered(node) ? childrenOf(node).flatMap(textsIn) : [];
+  const texts = textsIn(element);
+  const found = pattern.exec(texts.map((node) => node.data).join(""));
+  if (!found) return false;
+  /** @param {number} offset of a character @returns {[Text, number]} */
+  const locate = (offset) => {
+    let index = 0;
+    while (offset >= texts[index].length) offset -= texts[index++].length;
+    return [texts[index], offset];
+  };
+  const [last, offset] = locate(found.index + found[0].length - 1);
+  getSelection()?.setBaseAndExtent(...locate(found.index), last, offset + 1);
+  return true;
+}
