@@ -55,6 +55,7 @@ lint-proto: setup-lint
 lint-js: setup-lint
 	node_modules/.bin/eslint --max-warnings 0 .
 	node_modules/.bin/tsc --project node/src/page/js
+	node_modules/.bin/tsc --project node/src/read/js
 	node_modules/.bin/tsc --checkJs --strict --noEmit --skipLibCheck --target esnext --module nodenext $(call files,'*.mjs')
 
 lint-lua: setup-lint

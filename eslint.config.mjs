@@ -9,7 +9,7 @@ export default [
   {
     // These share one global scope, and Rust calls their top-level functions by name. ESLint sees one file at a
     // time, so undefined names are left to tsc, which sees them together.
-    files: ["node/src/page/js/*.js"],
+    files: ["node/src/*/js/*.js"],
     languageOptions: { sourceType: "script" },
     rules: { "no-undef": "off", "no-unused-vars": ["error", { vars: "local" }] },
   },

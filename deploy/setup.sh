@@ -97,6 +97,18 @@ install_linters() {
   fi
 }
 
+# The page checks' engine, where Paddock looks for it. Paddock checks its hash each time it loads it.
+read -r axe_version _ <node/src/checks/axe-core.pin
+axe_folder=${XDG_CACHE_HOME:-$HOME/.cache}/paddock
+has_axe() { [[ -f $axe_folder/axe-core-$axe_version.tgz ]]; }
+
+install_axe() {
+  has_axe && return
+  echo "Installing axe-core into $axe_folder" >&2
+  mkdir -p "$axe_folder"
+  npm pack --ignore-scripts --loglevel=error --pack-destination "$axe_folder" "axe-core@$axe_version" >/dev/null
+}
+
 has cargo || fail "Rust is missing. Install it with rustup, then try again."
 need build-essential "a C compiler" can_compile_c
 need make "make" has make
@@ -104,6 +116,7 @@ need chromium-headless-shell "Chromium or Google Chrome" has_browser
 need redis-server "redis-server 7 or later" has redis-server
 need fonts-liberation "fonts" has_package fonts-liberation
 need ca-certificates "root certificates" has_package ca-certificates
+has_axe || need npm "npm, which fetches axe-core" has npm
 
 case ${1:-} in
   "") install_packages ;;
@@ -124,3 +137,4 @@ case ${1:-} in
     ;;
   *) fail "usage: $0 [lint|conformance|bench]" ;;
 esac
+install_axe

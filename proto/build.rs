@@ -20,6 +20,7 @@ fn main() -> Result<(), Box<dyn Error>> {
         "paddock/v1/run_service.proto",
         "paddock/v1/operator_service.proto",
         "paddock/v1/node_service.proto",
+        "paddock/v1/page_service.proto",
     ])?;
     let descriptors = PathBuf::from(env::var("OUT_DIR")?).join("descriptors.bin");
     fs::write(descriptors, compiler.encode_file_descriptor_set())?;

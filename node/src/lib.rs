@@ -5,11 +5,13 @@ mod actor;
 mod agent;
 mod boundary;
 mod browser;
+mod checks;
 mod detect;
 mod egress;
 mod lease;
 mod link;
 mod page;
+mod read;
 mod redact;
 mod run;
 
@@ -25,8 +27,8 @@ use paddock_shared::{
 use tokio::{sync::watch, task::JoinSet, time::timeout};
 use tokio_util::sync::CancellationToken;
 
-pub use crate::browser::BrowserOptions;
 use crate::{actor::NodeActor, browser::Browsers, egress::Network, lease::Leases, run::Services};
+pub use crate::{browser::BrowserOptions, checks::try_axe};
 
 /// For runs that have been told to stop, to settle their entries and store their last records.
 const STOPPING_TIME: Duration = Duration::from_secs(3);

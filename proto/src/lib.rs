@@ -44,7 +44,7 @@ macro_rules! described {
         }
     )*};
 }
-described!(Recording, RunSpec, Step, StepRecord, StoredRun, UnknownEffect);
+described!(CheckReport, VisitRecord, Recording, RunSpec, Step, StepRecord, StoredRun, UnknownEffect);
 
 macro_rules! confidential {
     ($($name:ident),*) => {$(
@@ -78,6 +78,8 @@ macro_rules! words {
 }
 words!(
     RunStatus "RUN_STATUS_",
+    PageCheck "PAGE_CHECK_",
+    Severity "SEVERITY_",
     Reason "REASON_",
     EffectKind "EFFECT_KIND_",
     EffectState "EFFECT_STATE_",

@@ -60,11 +60,12 @@ pub fn status_of(reason: Reason) -> RunStatus {
         | TargetNotReady | ActionInvalid | CheckFailed | NavigationFailed | PageCrashed | EffectNotMade
         | AgentStuck | GoalUnreachable => RunStatus::Failed,
         InvalidArgument | AddressRefused | SiteRefused | PolicyDenied | EffectKeyReused | RequestIdReused
-        | ModelNotConfigured | SessionMissing | Unauthenticated | PermissionDenied | NotFound => RunStatus::Blocked,
+        | ModelNotConfigured | SessionMissing | Unauthenticated | PermissionDenied | NotFound | NotAPage | GroupCap
+        | ScanLimit => RunStatus::Blocked,
         EffectUnknown => RunStatus::Unknown,
         Cancelled => RunStatus::Cancelled,
         QueueTimeout | NodeLost | ResumeWouldRepeat | ModelFailed | Unavailable | Internal | LeaseLost
-        | VersionMismatch => RunStatus::Error,
+        | VersionMismatch | AxeMissing => RunStatus::Error,
     }
 }
 
@@ -76,7 +77,9 @@ impl From<Failure> for Status {
                 Code::PermissionDenied
             }
             Reason::RequestIdReused => Code::AlreadyExists,
-            Reason::BudgetCost | Reason::BudgetReplans => Code::ResourceExhausted,
+            Reason::BudgetCost | Reason::BudgetReplans | Reason::GroupCap | Reason::ScanLimit => {
+                Code::ResourceExhausted
+            }
             Reason::Unavailable => Code::Unavailable,
             Reason::Internal => Code::Internal,
             Reason::Unauthenticated => Code::Unauthenticated,

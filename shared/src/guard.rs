@@ -64,11 +64,19 @@ pub enum Route {
 pub struct Guard {
     options: Arc<GuardOptions>,
     own: Arc<Mutex<HashSet<SocketAddr>>>,
+    /// Its refusals say nothing of the operator's network.
+    is_for_strangers: bool,
 }
 
 impl Guard {
     pub fn new(options: GuardOptions) -> Self {
-        Self { options: Arc::new(options), own: Arc::default() }
+        Self { options: Arc::new(options), own: Arc::default(), is_for_strangers: false }
+    }
+
+    /// The same guard without the operator's exceptions, for the public scan.
+    pub fn for_strangers(&self) -> Self {
+        let options = GuardOptions { allow_private: Vec::new(), ..GuardOptions::clone(&self.options) };
+        Self { options: Arc::new(options), is_for_strangers: true, ..self.clone() }
     }
 
     /// Closes one of the farm's own ports to pages, whatever the exceptions.
@@ -83,6 +91,17 @@ impl Guard {
 
     /// Fails with `ADDRESS_REFUSED`, or with `NAVIGATION_FAILED` if the name has no address.
     pub async fn route(&self, url: &Url) -> Result<Route, Failure> {
+        self.find_route(url).await.map_err(|failure| match self.is_for_strangers {
+            // A stranger must not learn which private names exist.
+            true => Failure::new(
+                Reason::AddressRefused,
+                format!("{} is not a public site's name on the usual port", url.authority()),
+            ),
+            false => failure,
+        })
+    }
+
+    async fn find_route(&self, url: &Url) -> Result<Route, Failure> {
         let addresses = match url.host() {
             Some(Host::Ipv4(address)) => vec![address.into()],
             Some(Host::Ipv6(address)) => vec![address.into()],

@@ -42,6 +42,7 @@ const CONNECT_TIME: Duration = Duration::from_secs(10);
 const MAX_READ_CONNECTIONS: usize = 8;
 
 /// What every run of a node shares.
+#[derive(Clone)]
 pub struct Network {
     pub guard: Guard,
     pub tls: ClientConfig,

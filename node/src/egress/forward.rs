@@ -43,6 +43,7 @@ impl Egress {
         let exchange = Exchange { egress: self, access, head, url };
         match allowed {
             Err(refusal) => exchange.answer_for_site(RequestFate::Refused, refusal),
+            Ok(()) if let Some(rules) = exchange.access.visit => exchange.visit(rules, body).await,
             Ok(()) if serves_blank_pages => plain_text(StatusCode::OK, String::new()),
             Ok(()) if exchange.head.headers.contains_key(header::UPGRADE) => exchange.open_web_socket().await,
             Ok(()) if is_safe(&exchange.head.method) && body.is_end_stream() => exchange.read(None).await,
@@ -110,6 +111,9 @@ impl Exchange {
         // A refusal may name an address, which is for the caller to know and not for the page.
         let shown = if fate == RequestFate::Refused { "this address is not allowed" } else { &failure.message };
         let response = plain_text(status, format!("Paddock: {shown}"));
+        if self.access.visit.is_some() {
+            self.note_for_visit(&failure);
+        }
         self.egress.change(|traffic| {
             traffic.log(
                 self.head.extensions.get().copied(),

@@ -10,6 +10,7 @@ mod replies;
 mod terminator;
 mod traffic;
 mod upstream;
+mod visit;
 mod write;
 
 use std::{
@@ -25,19 +26,19 @@ use paddock_shared::{
     spec::{ReadPattern, ValidRun},
     task::{self, Task},
 };
-use tokio::{net::TcpListener, sync::watch};
+use tokio::{net::TcpListener, sync::watch, time::Instant};
 use tokio_util::sync::CancellationToken;
 use url::Url;
 
 #[cfg(test)]
 pub use self::gate::Tallied;
-use self::upstream::Upstream;
 pub use self::{
     dial::Network,
     gate::{Outcome, Sighting, Window},
     terminator::Terminator,
     traffic::{Traffic, Wire},
 };
+use self::{upstream::Upstream, visit::VisitRules};
 use crate::{lease::LeaseClock, run::Entries};
 
 /// Runs a proxy's tasks, all of which end when it closes.
@@ -63,6 +64,8 @@ struct Access {
     lease: LeaseClock,
     entries: Arc<Entries>,
     upstream: Upstream,
+    /// For a page read or check.
+    visit: Option<VisitRules>,
 }
 
 pub struct Egress {
@@ -91,9 +94,16 @@ impl Egress {
     }
 
     pub fn open(&self, run: &ValidRun, lease: LeaseClock, entries: Arc<Entries>) {
-        let upstream = Upstream::new(&self.network, &lease, &self.tasks);
+        let visit = run.visit.map(|visit| VisitRules { visit, deadline: Instant::now() + run.longest_wait() });
+        let narrowed = run.visit.filter(|visit| visit.check().public_addresses_only).map(|_| {
+            let mut network = Network::clone(&self.network);
+            network.guard = network.guard.for_strangers();
+            network
+        });
+        let network = narrowed.as_ref().unwrap_or(&self.network);
+        let upstream = Upstream::new(network, &lease, &self.tasks);
         self.access.get_or_init(|| {
-            Arc::new(Access { rules: run.rules.clone(), reads: run.reads.clone(), lease, entries, upstream })
+            Arc::new(Access { rules: run.rules.clone(), reads: run.reads.clone(), lease, entries, upstream, visit })
         });
         self.change(|traffic| {
             traffic.gate.is_read_only = run.spec.dry_run;
@@ -123,9 +133,19 @@ impl Egress {
 
     /// Checks a top-level document before it is asked for.
     pub fn enter_page(&self, url: &Url) -> Result<(), Failure> {
-        self.access.get().map_or(Ok(()), |access| access.rules.check_page(url))?;
+        self.check_page(url)?;
         self.change(|traffic| (traffic.page, traffic.page_failure) = (Some(without_fragment(url.clone())), None));
         Ok(())
+    }
+
+    /// A refusal also ends a visit.
+    pub fn check_page(&self, url: &Url) -> Result<(), Failure> {
+        let Some(access) = self.access.get() else { return Ok(()) };
+        let checked =
+            access.rules.check_page(url).and_then(|()| access.visit.map_or(Ok(()), |visit| visit.check_document(url)));
+        checked.inspect_err(|refusal| {
+            self.change(|traffic| _ = traffic.visit.refusal.get_or_insert((url.clone(), refusal.clone())));
+        })
     }
 
     pub fn note_new_document(&self) {

@@ -12,6 +12,7 @@ use url::Url;
 use super::{
     gate::{Gate, Outcome, Sighting, Tallied, WriteId},
     replies::Replies,
+    visit::VisitTraffic,
 };
 
 /// For each step's record. Writes push reads out.
@@ -62,6 +63,7 @@ pub struct Traffic {
     pub held_own_write: bool,
     pub claim_failure: Option<Failure>,
     pub serves_blank_pages: bool,
+    pub visit: VisitTraffic,
     sightings: VecDeque<(String, Url, Sighting)>,
     times_read: HashMap<String, u32>,
     log: Vec<(Option<WriteId>, RequestRecord)>,

@@ -12,6 +12,7 @@ mod settle;
 mod state;
 mod tracker;
 mod unseen;
+mod visit;
 
 use std::{sync::Arc, time::Duration};
 

@@ -1,7 +1,7 @@
 //! Keeps a context's [`PageState`] up to date from the browser's events, and answers those that wait on us:
 //! new tabs and frames, dialogs, and top-level requests.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use chromiumoxide::cdp::{
     browser_protocol::{emulation, network, page, target},
@@ -25,7 +25,7 @@ use crate::{
     egress::{Egress, Sighting},
 };
 
-const WORLD_NAME: &str = "paddock";
+pub(super) const WORLD_NAME: &str = "paddock";
 const SCRIPTS: &str = concat!(
     include_str!("js/dom.js"),
     include_str!("js/tree.js"),
@@ -47,10 +47,14 @@ const MAX_NOTES: usize = 50;
 const MAX_NOTE_CHARS: usize = 20_000;
 const MAX_TRACKED_REQUESTS: usize = 2000;
 
+type Listener = Box<dyn Fn(&Event<'_>) + Send + Sync>;
+
 pub struct Tracker {
     pub cdp: Arc<Cdp>,
     pub egress: Arc<Egress>,
     pub state: watch::Sender<PageState>,
+    /// A page read or check, which has one tab and is given every event.
+    pub visitor: OnceLock<Listener>,
 }
 
 fn note(notes: &mut Vec<String>, text: &str) {
@@ -61,7 +65,7 @@ fn note(notes: &mut Vec<String>, text: &str) {
 
 impl Tracker {
     pub fn new(cdp: Arc<Cdp>, egress: Arc<Egress>) -> Self {
-        Self { cdp, egress, state: watch::Sender::default() }
+        Self { cdp, egress, state: watch::Sender::default(), visitor: OnceLock::new() }
     }
 
     /// Readers wake only if `change` returns something.
@@ -76,7 +80,7 @@ impl Tracker {
     pub fn attach(&self, Attached { session_id: session, target_info: info, .. }: Attached) {
         let cdp = &self.cdp;
         if info.r#type == "page" {
-            if self.state.borrow().tabs.len() >= MAX_TABS {
+            if self.state.borrow().tabs.len() >= MAX_TABS || self.visitor.get().is_some() {
                 // Its frame stays known, so that its first request is still checked.
                 self.state.send_modify(|state| state.add_frame(&info.target_id, None, Loading::Done));
                 return cdp.post("", target::CloseTargetParams::new(info.target_id));
@@ -143,7 +147,12 @@ impl Tracker {
         let is_document = paused.resource_type == "Document";
         let (mut admitted, mut is_revisit) = (true, false);
         self.update(|state| {
+            let is_closed = self.visitor.get().is_some() && state.tabs.iter().all(|tab| tab.id != paused.frame_id);
             let frame = state.frame_mut(&paused.frame_id).filter(|_| is_document)?;
+            if is_closed && frame.parent.is_none() {
+                admitted = false;
+                return None;
+            }
             is_revisit = frame.is_revisiting;
             frame.loading = Loading::Underway(Instant::now());
             if let Some(Err(refusal)) = frame.parent.is_none().then(|| self.egress.enter_page(&url)) {
@@ -163,6 +172,7 @@ impl Tracker {
     }
 
     pub fn handle(&self, event: &Event<'_>) -> Option<()> {
+        self.visitor.get().inspect(|listen| listen(event));
         match event.method.split_once('.')? {
             ("Page", name) => self.on_page(name, event),
             ("Network", name) => self.on_network(name, event),

@@ -26,10 +26,10 @@ use tokio::time::{Instant, timeout};
 use tokio_util::sync::CancellationToken;
 use tracing::Instrument;
 
-use self::interrupts::Interrupts;
 pub use self::{
-    entries::Entries,
+    entries::{Entries, Slot},
     input::Input,
+    interrupts::Interrupts,
     runner::Runner,
     turn::{AGENT_PATIENCE, Orders, Turn},
 };
@@ -37,6 +37,7 @@ use crate::{
     browser::Browsers,
     lease::{Held, Leases},
     link::{Client, Link},
+    read,
 };
 
 /// What a node lends to each of its runs.
@@ -107,5 +108,11 @@ async fn carry_out(services: &Services, assignment: Assignment, held: &Held, lin
     };
     let context = Arc::new(interrupts.guard(deadline, services.browsers.context()).await?);
     interrupts.context = Some(context.clone());
+    if let Some(visit) = run.visit {
+        let numbers = (attempt, spent.steps + 1);
+        return read::carry_out(&run, visit, context, link, interrupts, numbers)
+            .await
+            .map_err(|failure| Stop { failure, step: 1 });
+    }
     Runner::new(run, context, link, interrupts, attempt, spent.steps).carry_out(checkpoint, open_effect).await
 }

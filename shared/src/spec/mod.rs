@@ -4,6 +4,7 @@ mod reads;
 mod secrets;
 mod steps;
 mod totp;
+mod visit;
 
 use std::collections::BTreeMap;
 
@@ -16,6 +17,7 @@ pub use self::{
     secrets::{RunSecret, SecretKind, check_name, declared_secrets, parse_login, parse_secret},
     steps::{compile_pattern, validate_step},
     totp::OneTimeCodes,
+    visit::{MAX_TEXT_BYTES, ValidVisit},
 };
 use crate::{
     Failure,
@@ -46,6 +48,8 @@ pub struct ValidRun {
     pub steps: Vec<Step>,
     /// Every address that the spec names, with its field.
     pub addresses: Vec<(String, Url)>,
+    /// For a page read or check.
+    pub visit: Option<ValidVisit>,
 }
 
 impl ValidRun {
@@ -57,6 +61,7 @@ impl ValidRun {
             ));
         }
         let url = page_address(None, &spec.url).map_err(|failure| failure.at("url"))?;
+        let visit = ValidVisit::parse(&spec, &url)?;
         let limits = ceilings.grant(&spec.budget.unwrap_or_default()).map_err(|failure| failure.at("budget"))?;
         let secrets = secrets::parse(&spec, &url)?;
         let steps = all_steps(&spec, &url, &secrets, &limits)?;
@@ -71,7 +76,12 @@ impl ValidRun {
         spec.sites = rules.sites.iter().map(ToString::to_string).collect();
         spec.block = rules.block.iter().map(ToString::to_string).collect();
         spec.set_resources(rules.resources);
-        Ok(Self { spec, url, rules, limits, reads, secrets, steps, addresses })
+        Ok(Self { spec, url, rules, limits, reads, secrets, steps, addresses, visit })
+    }
+
+    /// How long a visit waits for its page. A short budget keeps a third of itself for the work that follows.
+    pub fn longest_wait(&self) -> std::time::Duration {
+        self.visit.map(|visit| visit.wait).unwrap_or_default().min(self.limits.step_time.min(self.limits.time) / 3 * 2)
     }
 
     /// The step with this number, counted from 1.

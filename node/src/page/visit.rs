@@ -1,0 +1,139 @@
+//! What a page read or check needs of its one tab.
+
+use std::time::Duration;
+
+use base64::{Engine, prelude::BASE64_STANDARD};
+use bytes::Bytes;
+use chromiumoxide::cdp::{
+    browser_protocol::{dom, emulation, log, page, storage::GetCookiesParams},
+    js_protocol::runtime,
+};
+use futures::future::join_all;
+use paddock_shared::{Failure, sites::SiteRules};
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
+use tokio::time::timeout;
+
+use super::{
+    FRAME_TIME, Page, Receiver, VIEWPORT, World,
+    state::{Loading, PageState},
+    tracker::WORLD_NAME,
+    unless_gone,
+};
+use crate::browser::cdp::{Event, SessionId};
+
+const JPEG_QUALITY: i64 = 70;
+/// Frames beyond these are left out.
+const MAX_FRAMES: usize = 50;
+/// A page that does not answer in this time, once its wait has ended, is stuck in a script.
+const STUCK_TIME: Duration = Duration::from_secs(1);
+/// Leaves `watchTimers`' waiting function where [`Page::await_timers`] finds it.
+const WATCH_TIMERS: &str = concat!(
+    "if (window === top) Object.defineProperty(window, Symbol.for('paddock'), {value: (\n",
+    include_str!("js/timers.js"),
+    ")(true)})"
+);
+
+fn is_leaving(state: &PageState) -> bool {
+    state.top().is_some_and(|top| matches!(top.loading, Loading::Underway(_)))
+}
+
+impl Page {
+    /// The id of the tab, and of its top frame.
+    pub fn tab_id(&self) -> Result<String, Failure> {
+        Ok(self.tab()?.id)
+    }
+
+    /// From now on, `listener` is given every event, and popups are closed before they load.
+    pub fn begin_visit(&self, listener: impl Fn(&Event<'_>) + Send + Sync + 'static) -> Result<(), Failure> {
+        let _ = self.tracker.visitor.set(Box::new(listener));
+        self.cdp().post(&self.tab()?.session, page::AddScriptToEvaluateOnNewDocumentParams::new(WATCH_TIMERS));
+        Ok(())
+    }
+
+    /// Has the browser report its own complaints, and runs `script` in Paddock's world as each document begins.
+    pub fn observe(&self, script: &str) -> Result<(), Failure> {
+        let (session, script) = (self.tab()?.session, page::AddScriptToEvaluateOnNewDocumentParams::new(script));
+        self.cdp().post(&session, log::EnableParams::default());
+        let world_name = Some(WORLD_NAME.to_owned());
+        self.cdp().post(&session, page::AddScriptToEvaluateOnNewDocumentParams { world_name, ..script });
+        Ok(())
+    }
+
+    /// Waits for the short timers that the page has set.
+    pub async fn await_timers(&self, world: &World) -> Result<(), Failure> {
+        let main = self.tracker.state.borrow().frame(&world.frame).and_then(|frame| frame.main_world.clone());
+        let (Some(main), call) = (main, "() => window[Symbol.for('paddock')]?.()") else { return Ok(()) };
+        self.evaluate(&world.session, Receiver::World(&main), call, json!([]), true).await.map(drop)
+    }
+
+    /// Whether the tab is on its way to another document.
+    pub fn is_leaving(&self) -> bool {
+        is_leaving(&self.tracker.state.borrow())
+    }
+
+    pub async fn arrived(&self) {
+        self.wait_for(|state| (!is_leaving(state)).then_some(())).await;
+    }
+
+    /// Stops the page's loading, and a script that will not end.
+    pub async fn halt(&self) -> Result<(), Failure> {
+        self.stop_loading();
+        let answers = async { self.call::<u8>(&self.top_world().await?, "() => 0", json!([])).await };
+        if timeout(STUCK_TIME, answers).await.is_err() {
+            // The first waits in the page's queue, ahead of the page's next script. The second jumps the queue.
+            let session = self.tab()?.session;
+            self.cdp().post(&session, emulation::SetScriptExecutionDisabledParams::new(true));
+            self.cdp().post(&session, runtime::TerminateExecutionParams::default());
+        }
+        Ok(())
+    }
+
+    /// The frames that lie wholly within the sites, outer ones first, each with its parent. In the parent's world,
+    /// the element that holds a frame gets the frame's id as `paddockFrame`.
+    pub async fn mark_frames(&self, rules: &SiteRules) -> Result<Vec<(World, String)>, Failure> {
+        let worlds = self.worlds().await?;
+        let mut pairs: Vec<(&World, &World)> = Vec::new();
+        for world in worlds.iter().skip(1).filter(|world| self.is_within(world, rules)).take(MAX_FRAMES) {
+            let parent = self.tracker.state.borrow().frame(&world.frame).and_then(|frame| frame.parent.clone());
+            let mut known = worlds.first().into_iter().chain(pairs.iter().map(|(world, _)| *world));
+            let parent = known.find(|known| Some(&known.frame) == parent.as_ref());
+            pairs.extend(parent.map(|parent| (world, parent)));
+        }
+        let marks = pairs.into_iter().map(|(world, parent)| async move {
+            let owner = self.cdp().call(&parent.session, dom::GetFrameOwnerParams::new(world.frame.clone()));
+            let (owner, mark) = (owner.await.ok()?.backend_node_id, "function (id) { this.paddockFrame = id }");
+            self.call_on_node::<()>(parent, owner, mark, json!([world.frame])).await.ok()?;
+            Some((world.clone(), parent.frame.clone()))
+        });
+        let marks: Vec<_> = marks.map(|mark| timeout(3 * FRAME_TIME, mark)).collect();
+        Ok(join_all(marks).await.into_iter().flatten().flatten().collect())
+    }
+
+    /// The page from its top down to `height`. There is none if the document has gone.
+    pub async fn picture_down_to(&self, height: u32) -> Result<Option<Bytes>, Failure> {
+        let top = self.top_world().await?;
+        let params = page::CaptureScreenshotParams {
+            format: Some(page::CaptureScreenshotFormat::Jpeg),
+            quality: Some(JPEG_QUALITY),
+            clip: Some(page::Viewport { x: 0.0, y: 0.0, width: VIEWPORT.0 as f64, height: height.into(), scale: 1.0 }),
+            capture_beyond_viewport: Some(true),
+            optimize_for_speed: Some(true),
+            ..Default::default()
+        };
+        let replaced =
+            self.wait_for(|state| (state.top().and_then(|frame| frame.world.as_ref()) != Some(&top)).then_some(()));
+        let answer = tokio::select! {
+            answer = self.call_tab(params)? => unless_gone(answer)?,
+            () = replaced => None,
+        };
+        let decoded = answer.map(|answer| BASE64_STANDARD.decode(AsRef::<[u8]>::as_ref(&answer.data)));
+        Ok(decoded.transpose().map_err(Failure::internal)?.map(Bytes::from))
+    }
+
+    /// The browser's answer, which has the context's cookies under `cookies`.
+    pub async fn cookie_jar<T: DeserializeOwned>(&self) -> Result<T, Failure> {
+        let params: Value = json!({"browserContextId": self.context});
+        Ok(self.cdp().call_untyped(&SessionId::default(), GetCookiesParams::IDENTIFIER, &params).await?)
+    }
+}
