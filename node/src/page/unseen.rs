@@ -45,16 +45,17 @@ impl ClosedRoots {
 }
 
 impl Page {
-    /// Calls a method of the protocol on the frame's document.
+    /// Calls a method of the protocol on the frame's document, as the page's own world has it. Asked from any other,
+    /// Chromium files the page's objects for listening elements under that world, and the renderer soon crashes.
     async fn ask_of_document<T: DeserializeOwned>(
         &self,
         world: &World,
         method: &str,
         mut params: Value,
     ) -> Result<Option<T>, Failure> {
-        let found = self
-            .evaluate(&world.session, Receiver::World(&world.unique_id), "() => document", json!([]), false)
-            .await?;
+        let main = self.tracker.state.borrow().frame(&world.frame).and_then(|frame| frame.main_world.clone());
+        let Some(main) = main else { return Ok(None) };
+        let found = self.evaluate(&world.session, Receiver::World(&main), "() => document", json!([]), false).await?;
         let Some(document) = found.and_then(|found| found.result.object_id) else { return Ok(None) };
         params["objectId"] = document.as_str().into();
         let answer = self.cdp().call_untyped(&world.session, method, &params);

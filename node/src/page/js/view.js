@@ -84,7 +84,8 @@ class Outline {
     if (matches(element, "input, select, textarea") || isEditingHost(element)) return false;
     if (selectOne(element, INNER_CONTROLS) || (shadowOf(element) && !OPERABLE.has(role))) return true;
     if (OPERABLE.has(role)) return false;
-    if (this.aroundListeners.has(element)) return true;
+    // A list that listens does so for its items.
+    if (this.aroundListeners.has(element) || selectOne(element, "li + li, tr + tr")) return true;
     return role !== "heading" && role !== "img" && (hasMoreThan(element, MOST_PARTS) || tidy(textOf(element)).length > LONGEST_NAME);
   }
 
@@ -141,7 +142,7 @@ class Outline {
 
     /** @type {string[]} */
     let words = [];
-    if (kind && isSeen && (isShape || surfaceOf(element))) {
+    if (kind && isSeen && (isShape ? rectOf(element).width + rectOf(element).height > 0 : surfaceOf(element))) {
       const hasParts = isDrawing ? tag === "svg" : this.hasParts(element, role);
       if (kind === "drawing") words = [kind, quote(nameOf(element))];
       else if (kind === "shape") words = [kind, quote(nameOf(element) || tidy(textOf(element))), tag, ...colorWords(element, style)];
@@ -152,7 +153,7 @@ class Outline {
         return;
       }
     }
-    if (WITHOUT_TEXT.has(tag) && !isListBox(element)) return;
+    if ((WITHOUT_TEXT.has(tag) && !isListBox(element)) || (words.length === 0 && GROUPS.has(role) && childrenOf(element).length === 0)) return;
     if (words.length === 0 && (GROUPS.has(role) || scrolls.length > 0)) {
       const name = nameOf(element).slice(0, 80);
       const rows = attributeOf(element, "aria-rowcount");

@@ -30,6 +30,7 @@ function valueWords(element, role) {
     const words = isPasswordField(element) || SET_BY_VALUE.includes(element.type) ? [element.type] : [];
     const isHidden = isPasswordField(element) || secretFields.has(element);
     if (element.value) words.push(isHidden ? "filled" : `value=${quote(element.value)}`);
+    if (element instanceof HTMLTextAreaElement) words.push("multiline");
     return element.readOnly ? [...words, "readonly"] : words;
   }
   if (role === "textbox" || role === "combobox") return [`value=${quote(tidy(visibleText(element)))}`];
