@@ -4,7 +4,7 @@ set -euo pipefail
 
 usage() {
   cat >&2 <<'END'
-Usage: bench/run.sh [checkout] [start] [claim] [agent]     (none: all four)
+Usage: bench/run.sh [checkout] [start] [claim] [agent] [pages]     (none: all)
 
   PADDOCK              the binary to measure (default: a fresh release build)
   BENCH_ROUNDS         how many turns each driver gets
@@ -32,10 +32,10 @@ install_browser_use() {
   cp "$root/bench/requirements.txt" "$venv/.installed"
 }
 
-(($#)) || set -- checkout start claim agent
+(($#)) || set -- checkout start claim agent pages
 for part in "$@"; do
   case $part in
-    checkout) install_playwright >&2 ;;
+    checkout | pages) install_playwright >&2 ;;
     agent) install_browser_use >&2 ;;
     start | claim) ;;
     *) usage ;;
