@@ -6,19 +6,23 @@ use std::{
 };
 
 use paddock_proto::{
-    operator_service_client::OperatorServiceClient, run_service_client::RunServiceClient, watch_run_response::Event, *,
+    admin_service_client::AdminServiceClient, operator_service_client::OperatorServiceClient,
+    run_service_client::RunServiceClient, secret_service_client::SecretServiceClient, watch_run_response::Event, *,
 };
 use paddock_shared::{
     Failure,
-    connect::{Connection, connect},
+    connect::{Connection, FORK_HEADER, PROJECT_HEADER},
     is_id,
-    task::Backoff,
+    task::{Backoff, answered_within},
 };
 use tonic::{Response, Status};
 
 use crate::{
+    fork,
     options::{FarmOptions, ListenOptions, OperatorOptions, key_from_environment},
     private::{Capacity, DataDir, PrivateFarm},
+    run_file::to_json,
+    terminal,
 };
 
 /// How long a call is sent again while the farm does not answer.
@@ -28,7 +32,19 @@ const WATCH_PATIENCE: Duration = Duration::from_secs(60);
 /// A page of runs may hold large outputs.
 const MAX_REPLY_BYTES: usize = 1 << 30;
 
+/// `ask!(client.admin.list_keys(request))` is [`Client::call`] on that service's method.
+macro_rules! ask {
+    ($client:ident.$service:ident.$method:ident($request:expr)) => {{
+        let request = $request;
+        $client.call(async || $client.$service().$method(Clone::clone(&request)).await).await
+    }};
+}
+pub(crate) use ask;
+
 pub struct Client {
+    /// As --project gave it.
+    pub project: String,
+    is_json: bool,
     server: String,
     connection: Connection,
     private: Option<PrivateFarm>,
@@ -46,11 +62,26 @@ impl Client {
             Some(server) => (server.clone(), key_from_environment("PADDOCK_API_KEY", "the farm's key")?, None),
             None => {
                 let folder = DataDir::open(data_dir.as_deref())?;
-                let farm = PrivateFarm::start(&folder, operator, &ListenOptions::any_loopback_port(), capacity).await?;
+                let farm = PrivateFarm::start(
+                    &folder,
+                    operator,
+                    &ListenOptions::any_loopback_port(),
+                    Default::default(),
+                    capacity,
+                )
+                .await?;
                 (farm.server.clone(), farm.key.clone(), Some(farm))
             }
         };
-        Ok(Self { connection: connect(&server, &key)?, server, private, data_dir })
+        let project = options.project.clone().unwrap_or_default();
+        let headers = Vec::from_iter(
+            [(PROJECT_HEADER, project.as_str())]
+                .into_iter()
+                .chain(fork::is_in_forks_ci().then_some((FORK_HEADER, "true"))),
+        );
+        let tls = if private.is_some() { &Default::default() } else { &options.tls };
+        let connection = tls.connect(&server, &key, &headers)?;
+        Ok(Self { project, is_json: options.local.json, connection, server, private, data_dir })
     }
 
     /// For commands that start no run.
@@ -64,6 +95,14 @@ impl Client {
         result
     }
 
+    /// The same for a command whose only exit codes are zero and an error's.
+    pub async fn manage(
+        options: &FarmOptions,
+        work: impl AsyncFnOnce(&Self) -> anyhow::Result<()>,
+    ) -> anyhow::Result<u8> {
+        Self::with(options, work).await.map(|()| 0)
+    }
+
     pub async fn close(self) {
         if let Some(farm) = self.private {
             farm.stop().await;
@@ -74,18 +113,37 @@ impl Client {
         RunServiceClient::new(self.connection.clone()).max_decoding_message_size(MAX_REPLY_BYTES)
     }
 
+    pub fn admin(&self) -> AdminServiceClient<Connection> {
+        AdminServiceClient::new(self.connection.clone()).max_decoding_message_size(MAX_REPLY_BYTES)
+    }
+
+    pub fn secrets(&self) -> SecretServiceClient<Connection> {
+        SecretServiceClient::new(self.connection.clone())
+    }
+
     pub fn operator(&self) -> OperatorServiceClient<Connection> {
         OperatorServiceClient::new(self.connection.clone()).max_decoding_message_size(MAX_REPLY_BYTES)
     }
 
     /// Sends an idempotent call until the farm answers, for a while.
     pub async fn call<T>(&self, call: impl AsyncFn() -> Result<Response<T>, Status>) -> Result<T, Failure> {
-        let (started, mut backoff) = (Instant::now(), Backoff::default());
-        loop {
-            match call().await.map_err(Failure::from) {
-                Err(failure) if failure.is_maybe_done() && started.elapsed() < CALL_PATIENCE => backoff.pause().await,
-                answer => return answer.map(Response::into_inner).map_err(|failure| self.name_farm(failure)),
-            }
+        answered_within(CALL_PATIENCE, || call()).await.map_err(|failure| self.name_farm(failure))
+    }
+
+    /// Prints a message of the API, or `text` in its place for people.
+    pub fn show(&self, message: &impl Described, text: &str) {
+        if self.is_json { terminal::print_json(&to_json(message)) } else { terminal::print(text) }
+    }
+
+    /// The same for one line that has not been made inert.
+    pub fn show_line(&self, message: &impl Described, line: &str) {
+        self.show(message, &terminal::inert(line));
+    }
+
+    /// For a change that has nothing to show.
+    pub fn done(&self, words: &str) {
+        if !self.is_json {
+            terminal::print(words);
         }
     }
 
@@ -147,7 +205,7 @@ impl Client {
         let (mut steps, mut request) =
             (Vec::new(), ListStepsRequest { run_id: id.to_owned(), page_size: u32::MAX, page_token: String::new() });
         loop {
-            let page = self.call(async || self.runs().list_steps(request.clone()).await).await?;
+            let page = ask!(self.runs.list_steps(request.clone()))?;
             steps.extend(page.steps);
             if page.next_page_token.is_empty() {
                 return Ok(steps);
@@ -174,7 +232,7 @@ impl Client {
         let path = folder.join(name);
         if !path.exists() {
             let request = GetFileRequest { run_id: run.to_owned(), name: name.to_owned() };
-            let file = self.call(async || self.runs().get_file(request.clone()).await).await?;
+            let file = ask!(self.runs.get_file(request.clone()))?;
             std::fs::create_dir_all(folder)?;
             std::fs::write(&path, file.content)?;
         }

@@ -2,6 +2,7 @@
 
 mod client;
 mod commands;
+mod fork;
 mod options;
 mod private;
 mod result;
@@ -15,8 +16,9 @@ use clap::{CommandFactory, FromArgMatches, Parser};
 use paddock_shared::{Failure, failure::status_of, telemetry};
 
 use crate::{
-    commands::{demo, doctor, effects, export, run, runs, services, validate},
-    options::OperatorOptions,
+    client::Client,
+    commands::{demo, doctor, effects, export, identities, orgs, run, runs, secrets, services, validate},
+    options::{Family, FarmOptions, OperatorOptions},
     result::{EXIT_REFUSED, exit_code},
 };
 
@@ -45,6 +47,27 @@ enum Command {
     /// Lists and resolves effects that may or may not have happened
     #[command(subcommand)]
     Effects(effects::Command),
+    /// Saves, lists and erases a project's secrets, logins and sessions
+    Secrets(Family<secrets::Secrets>),
+    /// Says who the farm takes you for
+    Whoami(FarmOptions),
+    /// Manages organisations, and the domains that their runs are held to
+    Orgs(Family<orgs::Orgs>),
+    /// Manages an organisation's projects
+    Projects(Family<orgs::Projects>),
+    /// Issues, lists and revokes keys
+    Keys(Family<identities::Keys>),
+    /// Manages the roles of those who sign in by OIDC
+    Members(Family<identities::Members>),
+    /// Shows who changed what, newest first
+    Audit {
+        #[command(flatten)]
+        which: orgs::Audit,
+        #[command(flatten)]
+        farm: FarmOptions,
+    },
+    /// Changes the master key
+    Vault(Family<secrets::Vault>),
     /// Serves the API of a real farm
     Coordinator(services::CoordinatorArguments),
     /// Carries out a real farm's runs
@@ -80,6 +103,16 @@ fn execute(command: Command) -> anyhow::Result<u8> {
         Command::Cancel(arguments) => block_on("error", runs::cancel(arguments)),
         Command::Export(arguments) => block_on("error", export::main(arguments)),
         Command::Effects(command) => block_on("error", effects::main(command)),
+        Command::Secrets(family) => manage(family, secrets::secrets),
+        Command::Whoami(farm) => block_on("error", Client::manage(&farm, orgs::whoami)),
+        Command::Orgs(family) => manage(family, orgs::orgs),
+        Command::Projects(family) => manage(family, orgs::projects),
+        Command::Keys(family) => manage(family, identities::keys),
+        Command::Members(family) => manage(family, identities::members),
+        Command::Audit { which, farm } => {
+            block_on("error", Client::manage(&farm, async |client| orgs::audit(client, which).await))
+        }
+        Command::Vault(Family { command, farm }) => block_on("error", secrets::vault(&farm, command)),
         Command::Doctor(arguments) => block_on("error", doctor::main(arguments)),
         Command::Up(arguments) => block_on("warn", services::up(arguments)),
         Command::Coordinator(arguments) => block_on("info", services::coordinator(arguments)),
@@ -87,7 +120,16 @@ fn execute(command: Command) -> anyhow::Result<u8> {
     }
 }
 
+fn manage<C: clap::Subcommand>(
+    Family { command, farm }: Family<C>,
+    work: impl AsyncFnOnce(&Client, C) -> anyhow::Result<()>,
+) -> anyhow::Result<u8> {
+    block_on("error", Client::manage(&farm, async |client| work(client, command).await))
+}
+
 fn block_on(log_level: &str, command: impl Future<Output = anyhow::Result<u8>>) -> anyhow::Result<u8> {
+    // For the libraries that take no configuration of ours. It fails only if one is installed already.
+    let _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
     // Each run holds a few dozen sockets, and the usual soft limit is 1024.
     let limit = rustix::process::getrlimit(rustix::process::Resource::Nofile);
     let most = limit.maximum.map_or(1 << 16, |maximum| maximum.min(1 << 16)).max(limit.current.unwrap_or(0));

@@ -3,12 +3,17 @@
 use std::{net::SocketAddr, path::PathBuf};
 
 use anyhow::{Context, ensure};
-use clap::{ArgMatches, Args, parser::ValueSource};
+use clap::{ArgMatches, Args, Subcommand, parser::ValueSource};
 use paddock_coordinator::{ModelOptions, Policy};
 use paddock_node::BrowserOptions;
-use paddock_shared::{guard::GuardOptions, trust::TrustOptions};
+use paddock_proto::Word;
+use paddock_shared::{
+    connect::{LinkTls, read_identity, read_pem},
+    guard::GuardOptions,
+    trust::TrustOptions,
+};
 use tokio::net::TcpListener;
-use tonic::transport::Identity;
+use tonic::transport::{Certificate, Identity, ServerTlsConfig};
 
 /// The operator's flags. Each service uses those that concern it, so one list can be given to all.
 #[derive(Clone, Args)]
@@ -51,19 +56,44 @@ impl OperatorOptions {
 #[derive(Args)]
 pub struct FarmOptions {
     /// A real farm, whose key is in PADDOCK_API_KEY. Without it, the command starts a private one
-    #[arg(long, value_name = "URL")]
+    #[arg(long, value_name = "URL", global = true)]
     pub server: Option<String>,
+    /// Which project, for a key or a member that is in several
+    #[arg(long, value_name = "[ORG/]PROJECT", env = "PADDOCK_PROJECT", global = true)]
+    pub project: Option<String>,
     #[command(flatten)]
     pub local: LocalOptions,
+    #[command(flatten)]
+    pub tls: LinkTls,
+}
+
+/// A family of commands, after any of which the farm's flags may come.
+#[derive(Args)]
+pub struct Family<C: Subcommand> {
+    #[command(subcommand)]
+    pub command: C,
+    #[command(flatten)]
+    pub farm: FarmOptions,
+}
+
+#[derive(Args)]
+pub struct OwnerOption {
+    /// Which organisation [default: your own]
+    #[arg(long, value_name = "NAME", default_value = "", hide_default_value = true)]
+    pub org: String,
+}
+
+pub fn parse_word<W: Word>(word: &str) -> Result<W, String> {
+    W::from_word(word).ok_or_else(|| "this is none of its words; see --help".to_owned())
 }
 
 #[derive(Args)]
 pub struct LocalOptions {
     /// Where the private farm keeps everything [default: the XDG data folder]
-    #[arg(long, value_name = "DIR")]
+    #[arg(long, value_name = "DIR", global = true)]
     pub data_dir: Option<PathBuf>,
     /// Prints one JSON object a line on stdout. Progress goes to stderr
-    #[arg(long)]
+    #[arg(long, global = true)]
     pub json: bool,
 }
 
@@ -79,6 +109,9 @@ pub struct ListenOptions {
     /// The certificate's private key
     #[arg(long, value_name = "PEM", requires = "tls_cert")]
     tls_key: Option<PathBuf>,
+    /// Takes only callers and nodes that show a certificate from this authority, beside their key
+    #[arg(long, value_name = "PEM", requires = "tls_cert")]
+    tls_client_ca: Option<PathBuf>,
     /// Allows serving without TLS beyond loopback, for a network that encrypts by itself
     #[arg(long)]
     serve_in_clear: bool,
@@ -86,16 +119,22 @@ pub struct ListenOptions {
 
 impl ListenOptions {
     pub fn any_loopback_port() -> Self {
-        Self { listen: "127.0.0.1:0".to_owned(), tls_cert: None, tls_key: None, serve_in_clear: false }
+        Self {
+            listen: "127.0.0.1:0".to_owned(),
+            tls_cert: None,
+            tls_key: None,
+            tls_client_ca: None,
+            serve_in_clear: false,
+        }
     }
 
-    /// The listener, its identity if it serves TLS, and its URL.
-    pub async fn bind(&self) -> anyhow::Result<(TcpListener, Option<Identity>, String)> {
-        let read = |path: &PathBuf| std::fs::read(path).with_context(|| format!("{} cannot be read", path.display()));
-        let tls = match self.tls_cert.as_ref().zip(self.tls_key.as_ref()) {
-            Some((certificate, key)) => Some(Identity::from_pem(read(certificate)?, read(key)?)),
-            None => None,
-        };
+    /// The listener, its TLS if it has any, and its URL.
+    pub async fn bind(&self) -> anyhow::Result<(TcpListener, Option<ServerTlsConfig>, String)> {
+        let identity = read_identity(&self.tls_cert, &self.tls_key)?;
+        let mut tls = identity.map(|(chain, key)| ServerTlsConfig::new().identity(Identity::from_pem(chain, key)));
+        if let Some(authority) = self.tls_client_ca.as_deref().map(read_pem).transpose()? {
+            tls = tls.map(|tls| tls.client_ca_root(Certificate::from_pem(authority)));
+        }
         let listener = TcpListener::bind(&self.listen)
             .await
             .with_context(|| format!("{} cannot be listened on; give another with --listen", self.listen))?;

@@ -52,6 +52,19 @@ pub fn print_json(value: &Value) {
     print(&json_text(value, false));
 }
 
+/// To the second.
+pub fn date(time: Option<prost_types::Timestamp>) -> String {
+    prost_types::Timestamp { nanos: 0, ..time.unwrap_or_default() }.to_string()
+}
+
+/// A heading, and under it those of the facts that are not empty.
+pub fn facts<'a>(heading: &str, facts: impl IntoIterator<Item = (&'a str, String)>) -> String {
+    let given = facts.into_iter().filter(|(_, text)| !text.is_empty());
+    given.fold(inert(heading), |block, (label, text)| {
+        format!("{block}\n  {} {}", style(format!("{label:<8}")).dim(), inert(&text))
+    })
+}
+
 pub fn colour(status: RunStatus) -> Style {
     match status {
         RunStatus::Passed => Style::new().green(),

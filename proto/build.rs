@@ -3,12 +3,13 @@
 use std::{env, error::Error, fs, path::PathBuf};
 
 /// Messages that hold secrets or prompts. `src/lib.rs` gives them a `Debug` that prints neither.
-const CONFIDENTIAL: [&str; 7] = [
+const CONFIDENTIAL: &[&str] = &[
     ".paddock.v1.Secret",
     ".paddock.v1.TypeAction",
     ".paddock.v1.Checkpoint",
     ".paddock.v1.Prompt",
     ".paddock.v1.Header",
+    ".paddock.v1.CreateKeyResponse",
     ".paddock.v1.GetSessionResponse",
     ".paddock.v1.PutSessionRequest",
 ];
@@ -21,6 +22,7 @@ fn main() -> Result<(), Box<dyn Error>> {
         "paddock/v1/operator_service.proto",
         "paddock/v1/node_service.proto",
         "paddock/v1/page_service.proto",
+        "paddock/v1/stored.proto",
     ])?;
     let descriptors = PathBuf::from(env::var("OUT_DIR")?).join("descriptors.bin");
     fs::write(descriptors, compiler.encode_file_descriptor_set())?;

@@ -3,7 +3,7 @@
 use paddock_proto::*;
 
 use crate::{
-    client::Client,
+    client::{Client, ask},
     options::FarmOptions,
     result::{effect_json, step_json},
     run_file::to_json,
@@ -44,9 +44,7 @@ pub async fn main(command: Command) -> anyhow::Result<u8> {
         Command::List { farm } => Client::with(&farm, async |client| list(client, farm.local.json).await).await,
         Command::Resolve { id, happened, by, why, farm, .. } => {
             let request = ResolveEffectRequest { id, happened: Some(happened), by, why };
-            let resolve = async |client: &Client| {
-                Ok(client.call(async || client.operator().resolve_effect(request.clone()).await).await?)
-            };
+            let resolve = async |client: &Client| Ok(ask!(client.operator.resolve_effect(request.clone()))?);
             let effect = Client::with(&farm, resolve).await?.effect.unwrap_or_default();
             match farm.local.json {
                 true => terminal::print_json(&effect_json(&effect)),
@@ -65,7 +63,7 @@ pub async fn main(command: Command) -> anyhow::Result<u8> {
 async fn list(client: &Client, is_json: bool) -> anyhow::Result<u8> {
     let mut request = ListUnknownEffectsRequest::default();
     loop {
-        let page = client.call(async || client.operator().list_unknown_effects(request.clone()).await).await?;
+        let page = ask!(client.operator.list_unknown_effects(request.clone()))?;
         if page.effects.is_empty() && request.page_token.is_empty() && !is_json {
             terminal::print("No effect is unknown.");
         }
@@ -95,6 +93,7 @@ fn describe(effect: &Effect, unknown: &UnknownEffect) -> String {
         ("step", format!("{} ({}): {}", effect.step, effect.kind().word(), effect.action)),
         ("why", effect.why.clone()),
         ("claimed", effect.claim_time.unwrap_or_default().to_string()),
+        ("project", format!("{}/{}", unknown.organisation, unknown.project)),
         ("key", unknown.effect_key.clone()),
         ("run", effect.run_id.clone()),
         ("page", evidence.url),
@@ -109,9 +108,5 @@ fn describe(effect: &Effect, unknown: &UnknownEffect) -> String {
             .iter()
             .map(|request| ("request", format!("{} {}: {}", request.method, request.url, outcome(request)))),
     );
-    let lines = facts
-        .into_iter()
-        .filter(|(_, text)| !text.is_empty())
-        .map(|(label, text)| format!("  {label:<8} {}\n", inert(&text)));
-    format!("{}\n{}", inert(&effect.id), lines.collect::<String>())
+    terminal::facts(&effect.id, facts) + "\n"
 }

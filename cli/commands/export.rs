@@ -6,15 +6,15 @@ use paddock_proto::{
 };
 
 use super::runs::OneRun;
-use crate::{client::Client, run_file::to_json, terminal};
+use crate::{
+    client::{Client, ask},
+    run_file::to_json,
+    terminal,
+};
 
 pub async fn main(OneRun { id, farm }: OneRun) -> anyhow::Result<u8> {
     let records = Client::with(&farm, async |client| {
-        let run = client
-            .call(async || client.runs().get_run(GetRunRequest { id: id.clone() }).await)
-            .await?
-            .run
-            .unwrap_or_default();
+        let run = ask!(client.runs.get_run(GetRunRequest { id: id.clone() }))?.run.unwrap_or_default();
         ensure!(run.status() == RunStatus::Passed, "only a run that has passed can be exported");
         ensure!(run.reused_from.is_empty(), "this run took its result from run {0}; export {0}", run.reused_from);
         ensure!(run.attempts == 1, "this run was resumed, so its records repeat steps; export one that was not");

@@ -4,8 +4,8 @@ use paddock_proto::*;
 use paddock_shared::{budget::from_proto, failure::reason_code};
 
 use crate::{
-    client::Client,
-    options::FarmOptions,
+    client::{Client, ask},
+    options::{FarmOptions, parse_word},
     result::{exit_code, run_json},
     terminal,
 };
@@ -42,10 +42,6 @@ pub struct Listing {
     farm: FarmOptions,
 }
 
-fn parse_word<W: Word>(word: &str) -> Result<W, String> {
-    W::from_word(word).ok_or_else(|| "no run has this; see --help".to_owned())
-}
-
 async fn show(client: &Client, run: &Run, mut steps: Vec<StepRecord>, is_json: bool) -> anyhow::Result<()> {
     for step in &mut steps {
         client.localise(&run.id, step).await?;
@@ -59,11 +55,7 @@ async fn show(client: &Client, run: &Run, mut steps: Vec<StepRecord>, is_json: b
 
 pub async fn get(OneRun { id, farm }: OneRun) -> anyhow::Result<u8> {
     Client::with(&farm, async |client| {
-        let run = client
-            .call(async || client.runs().get_run(GetRunRequest { id: id.clone() }).await)
-            .await?
-            .run
-            .unwrap_or_default();
+        let run = ask!(client.runs.get_run(GetRunRequest { id: id.clone() }))?.run.unwrap_or_default();
         let steps = client.steps(&id).await?;
         if !farm.local.json {
             steps.iter().for_each(|step| terminal::print(&terminal::step_line(step)));
@@ -77,7 +69,7 @@ pub async fn get(OneRun { id, farm }: OneRun) -> anyhow::Result<u8> {
 pub async fn watch(OneRun { id, farm }: OneRun) -> anyhow::Result<u8> {
     Client::with(&farm, async |client| {
         // A farm that is not there at all is reported sooner than one that is restarting.
-        client.call(async || client.runs().get_run(GetRunRequest { id: id.clone() }).await).await?;
+        ask!(client.runs.get_run(GetRunRequest { id: id.clone() }))?;
         let (progress, mut steps) = (terminal::Progress::default(), Vec::new());
         let bar = progress.begin(&id);
         let show_step = |step| {
@@ -94,7 +86,7 @@ pub async fn watch(OneRun { id, farm }: OneRun) -> anyhow::Result<u8> {
 /// Waits until the run has stopped, since only then is it known what it did.
 pub async fn cancel(OneRun { id, farm }: OneRun) -> anyhow::Result<u8> {
     Client::with(&farm, async |client| {
-        client.call(async || client.runs().cancel_run(CancelRunRequest { id: id.clone() }).await).await?;
+        ask!(client.runs.cancel_run(CancelRunRequest { id: id.clone() }))?;
         let mut steps = Vec::new();
         let run = client.watch(&id, &mut 0, |step| steps.push(step)).await?;
         show(client, &run, steps, farm.local.json).await.map(|()| 0)
@@ -109,7 +101,7 @@ pub async fn list(listing: Listing) -> anyhow::Result<u8> {
         ListRunsRequest { status, reason, site, node, trace_id, page_size: limit, page_token: String::new() };
     Client::with(&farm, async |client| {
         while request.page_size > 0 {
-            let page = client.call(async || client.runs().list_runs(request.clone()).await).await?;
+            let page = ask!(client.runs.list_runs(request.clone()))?;
             for run in &page.runs {
                 if farm.local.json { terminal::print_json(&run_json(run, None)) } else { terminal::print(&row(run)) }
             }
@@ -126,17 +118,13 @@ pub async fn list(listing: Listing) -> anyhow::Result<u8> {
 }
 
 fn row(run: &Run) -> String {
-    let created = run
-        .create_time
-        .and_then(|time| time.try_into().ok())
-        .map(|time| humantime::format_rfc3339_seconds(time).to_string());
     let status = terminal::colour(run.status()).apply_to(format!("{:<9}", run.status().word()));
     let seconds = from_proto(run.spent.unwrap_or_default().time).as_secs_f64();
     let reason = if run.reason() == Reason::Unspecified { String::new() } else { reason_code(run.reason()) };
     format!(
         "{}  {}  {status} {seconds:>7.2} s  {}  {reason}",
         terminal::inert(&run.id),
-        created.unwrap_or_default(),
+        terminal::date(run.create_time),
         terminal::inert(&run.url)
     )
 }

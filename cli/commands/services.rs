@@ -2,9 +2,9 @@
 
 use std::time::Duration;
 
-use paddock_coordinator::{Coordinator, Keys, MIN_KEY_CHARS};
+use paddock_coordinator::{Coordinator, Keys, MIN_KEY_CHARS, OidcOptions, RedisOptions};
 use paddock_node::{Leaving, Node};
-use paddock_shared::{guard::Guard, random_id};
+use paddock_shared::{connect::LinkTls, guard::Guard, random_id};
 use serde_json::json;
 
 use crate::{
@@ -27,16 +27,18 @@ pub struct Up {
     #[command(flatten)]
     local: LocalOptions,
     #[command(flatten)]
+    oidc: OidcOptions,
+    #[command(flatten)]
     listen: ListenOptions,
     #[command(flatten)]
     operator: OperatorOptions,
 }
 
-pub async fn up(Up { slots: Slots { slots }, local, listen, operator }: Up) -> anyhow::Result<u8> {
+pub async fn up(Up { slots: Slots { slots }, local, oidc, listen, operator }: Up) -> anyhow::Result<u8> {
     let (stop, _listening) = signals::listen()?;
     let folder = DataDir::open(local.data_dir.as_deref())?;
     let mut farm =
-        PrivateFarm::start(&folder, &operator, &listen, Some(Capacity { slots, expected_runs: None })).await?;
+        PrivateFarm::start(&folder, &operator, &listen, oidc, Some(Capacity { slots, expected_runs: None })).await?;
     let (server, key) = (&farm.server, &farm.key);
     match local.json {
         true => terminal::print_json(&json!({"server": server, "console": server, "api_key": key})),
@@ -51,12 +53,10 @@ pub async fn up(Up { slots: Slots { slots }, local, listen, operator }: Up) -> a
 
 #[derive(clap::Args)]
 #[command(
-    after_help = "PADDOCK_MASTER_KEY, PADDOCK_API_KEY and PADDOCK_NODE_TOKEN must be set, to the same values on every coordinator."
+    after_help = "PADDOCK_MASTER_KEY must be set. PADDOCK_API_KEY is the first operator's key, needed until the farm has \
+    another, and PADDOCK_NODE_TOKEN is a key that nodes may share. Give every coordinator the same values."
 )]
 pub struct CoordinatorArguments {
-    /// Redis, with `maxmemory-policy noeviction`
-    #[arg(long, value_name = "URL", env = "PADDOCK_REDIS_URL", hide_env_values = true)]
-    redis: String,
     /// Where records go: a folder that every coordinator shares, or s3://bucket/prefix
     #[arg(long, value_name = "PLACE", env = "PADDOCK_STORE")]
     store: String,
@@ -64,34 +64,41 @@ pub struct CoordinatorArguments {
     #[arg(long)]
     json: bool,
     #[command(flatten)]
+    redis: RedisOptions,
+    #[command(flatten)]
+    oidc: OidcOptions,
+    #[command(flatten)]
     listen: ListenOptions,
     #[command(flatten)]
     operator: OperatorOptions,
 }
 
 pub async fn coordinator(
-    CoordinatorArguments { redis, store, json, listen, operator }: CoordinatorArguments,
+    CoordinatorArguments { redis, oidc, store, json, listen, operator }: CoordinatorArguments,
 ) -> anyhow::Result<u8> {
     let (stop, _listening) = signals::listen()?;
-    let key = |variable| {
-        let key = key_from_environment(variable, "a key of its own, such as `openssl rand -hex 32` makes")?;
+    let master = key_from_environment("PADDOCK_MASTER_KEY", "a key of its own, such as `openssl rand -hex 32` makes")?;
+    let mut taken: Vec<String> = master.split(',').map(|key| key.trim().to_owned()).collect();
+    let mut key = |variable| {
+        let Ok(key) = key_from_environment(variable, "") else { return Ok(None) };
         anyhow::ensure!(
             key.trim().len() >= MIN_KEY_CHARS,
             "{variable} is shorter than {MIN_KEY_CHARS} characters; make one with `openssl rand -hex 32`"
         );
-        Ok(key)
+        anyhow::ensure!(
+            !taken.contains(&key.trim().to_owned()),
+            "the three keys must differ, or a node would hold more than its own"
+        );
+        taken.push(key.trim().to_owned());
+        Ok(Some(key))
     };
-    let keys =
-        Keys { master: key("PADDOCK_MASTER_KEY")?, api: key("PADDOCK_API_KEY")?, node: key("PADDOCK_NODE_TOKEN")? };
-    anyhow::ensure!(
-        keys.api != keys.node && ![&keys.api, &keys.node].contains(&&keys.master),
-        "the three keys must differ, or a node would hold more than its own"
-    );
+    let keys = Keys { api: key("PADDOCK_API_KEY")?, node: key("PADDOCK_NODE_TOKEN")?, master };
     let (listener, tls, server) = listen.bind().await?;
     let OperatorOptions { policy, guard, model, trust, .. } = operator;
     let options = paddock_coordinator::Options {
         listeners: vec![(listener, tls)],
-        redis_url: redis,
+        redis,
+        oidc,
         store,
         keys,
         policy,
@@ -111,7 +118,9 @@ pub async fn coordinator(
 }
 
 #[derive(clap::Args)]
-#[command(after_help = "PADDOCK_NODE_TOKEN must be set, to the coordinator's value.")]
+#[command(
+    after_help = "PADDOCK_NODE_TOKEN must be set: to a key with the role of node, or to the coordinator's value."
+)]
 pub struct NodeArguments {
     /// The coordinator's URL
     #[arg(
@@ -131,18 +140,22 @@ pub struct NodeArguments {
     #[arg(long, value_name = "TIME", default_value = "25s", value_parser = humantime::parse_duration)]
     drain_time: Duration,
     #[command(flatten)]
+    tls: LinkTls,
+    #[command(flatten)]
     operator: OperatorOptions,
 }
 
 pub async fn node(arguments: NodeArguments) -> anyhow::Result<u8> {
-    let NodeArguments { coordinator: server, name, slots: Slots { slots }, drain_time, operator } = arguments;
+    let NodeArguments { coordinator: server, name, slots: Slots { slots }, drain_time, tls, operator } = arguments;
     let (stop, _listening) = signals::listen()?;
-    let token = key_from_environment("PADDOCK_NODE_TOKEN", "the coordinator's node token")?;
+    let token =
+        key_from_environment("PADDOCK_NODE_TOKEN", "a node's key, as `paddock keys create --role node` prints")?;
     let name = name.unwrap_or_else(|| format!("node-{}", &random_id()[..8]));
     let OperatorOptions { guard, trust, browser, .. } = operator;
     let mut node = Node::start(paddock_node::Options {
         server,
         token,
+        tls,
         name,
         slots,
         expected_runs: None,

@@ -13,6 +13,10 @@ use paddock_shared::random_id;
 
 pub struct DataDir(PathBuf);
 
+fn new_key() -> String {
+    random_id() + &random_id()
+}
+
 impl DataDir {
     pub fn open(given: Option<&Path>) -> anyhow::Result<Self> {
         let path = match given {
@@ -55,17 +59,26 @@ impl DataDir {
         self.0.join("fetched")
     }
 
+    fn write_aside(&self, line: &str) -> std::io::Result<tempfile::NamedTempFile> {
+        let mut file = tempfile::NamedTempFile::new_in(&self.0)?;
+        writeln!(file, "{line}")?;
+        file.as_file().sync_all().map(|()| file)
+    }
+
+    /// The earlier keys stay behind the new one, since a command that is running still seals under its own.
+    pub fn add_master_key(&self) -> anyhow::Result<()> {
+        let folder = fs::File::open(&self.0)?;
+        folder.lock()?;
+        self.write_aside(&format!("{},{}", new_key(), self.key("master")?))?.persist(self.0.join("master.key"))?;
+        Ok(folder.sync_all()?)
+    }
+
     /// Made the first time that it is asked for. Two commands that ask at once get the same one.
     pub fn key(&self, name: &str) -> anyhow::Result<String> {
         let path = self.0.join(format!("{name}.key"));
-        let make = || {
-            let mut file = tempfile::NamedTempFile::new_in(&self.0)?;
-            writeln!(file, "{}{}", random_id(), random_id())?;
-            file.as_file().sync_all()?;
-            match file.persist_noclobber(&path) {
-                Err(failed) if failed.error.kind() != ErrorKind::AlreadyExists => Err(failed.error),
-                _ => fs::File::open(&self.0)?.sync_all(),
-            }
+        let make = || match self.write_aside(&new_key())?.persist_noclobber(&path) {
+            Err(failed) if failed.error.kind() != ErrorKind::AlreadyExists => Err(failed.error),
+            _ => fs::File::open(&self.0)?.sync_all(),
         };
         let key = if path.exists() { Ok(()) } else { make() }.and_then(|()| fs::read_to_string(&path));
         Ok(key.with_context(|| format!("{} cannot be read or made", path.display()))?.trim().to_owned())

@@ -7,7 +7,7 @@ pub mod redis;
 use std::{net::SocketAddr, path::PathBuf};
 
 use anyhow::Context;
-use paddock_coordinator::{Coordinator, Keys};
+use paddock_coordinator::{Coordinator, Keys, OidcOptions, RedisOptions};
 use paddock_node::{Leaving, Node};
 use paddock_shared::{
     guard::Guard,
@@ -42,12 +42,13 @@ impl PrivateFarm {
         folder: &DataDir,
         operator: &OperatorOptions,
         listen: &ListenOptions,
+        oidc: OidcOptions,
         capacity: Option<Capacity>,
     ) -> anyhow::Result<Self> {
         let (listener, tls, server) = listen.bind().await?;
-        let keys = Keys { master: folder.key("master")?, api: folder.key("api")?, node: random_id() };
-        let (key, token, guard, store) =
-            (keys.api.clone(), keys.node.clone(), Guard::new(operator.guard.clone()), folder.store());
+        let (key, token) = (folder.key("api")?, random_id());
+        let keys = Keys { master: folder.key("master")?, api: Some(key.clone()), node: Some(token.clone()) };
+        let (guard, store) = (Guard::new(operator.guard.clone()), folder.store());
         // The node's link stays on loopback, whatever the farm listens on.
         let node_listener = TcpListener::bind(SocketAddr::from(([127, 0, 0, 1], 0))).await?;
         let node_server = format!("http://{}", node_listener.local_addr()?);
@@ -58,6 +59,7 @@ impl PrivateFarm {
             Node::start(paddock_node::Options {
                 server: node_server,
                 token,
+                tls: Default::default(),
                 name,
                 slots,
                 expected_runs,
@@ -74,7 +76,8 @@ impl PrivateFarm {
             let redis = tokio::task::spawn_blocking(|| Share::acquire(redis_folder)).await??;
             let options = paddock_coordinator::Options {
                 listeners: vec![(listener, tls), (node_listener, None)],
-                redis_url: redis.url(),
+                redis: RedisOptions::at(redis.url()),
+                oidc,
                 store: store_path
                     .to_str()
                     .context("the data folder's path is not UTF-8; give another with --data-dir")?

@@ -3,9 +3,11 @@
 use std::time::Duration;
 
 use futures::future::try_join_all;
-use paddock_proto::{Reason, Run, RunSpec, Step};
+use paddock_proto::{Domains, Reason, Role, Run, RunSpec, Step};
 use paddock_shared::{
-    Failure, digest, random_id,
+    Failure,
+    budget::{Limits, from_proto},
+    digest, random_id,
     sites::host_of,
     spec::{MAX_KEY_BYTES, ValidRun},
     telemetry,
@@ -13,22 +15,46 @@ use paddock_shared::{
 use prost::Message;
 use tracing::Span;
 
-use crate::{Farm, ledger, state::RunDocument, vault::Purpose};
+use crate::{
+    Farm,
+    auth::{Caller, Scope},
+    confine::confine,
+    ledger,
+    state::RunDocument,
+    vault::Purpose,
+};
 
 /// A name that resolves more slowly is left to the node, which checks every connection anyway.
 const LOOK_UP_TIME: Duration = Duration::from_millis(500);
 
 impl Farm {
-    pub async fn admit(&self, request_id: String, spec: RunSpec) -> Result<Run, Failure> {
+    pub async fn submit(&self, caller: &Caller, request_id: String, spec: RunSpec) -> Result<Run, Failure> {
+        let scope = caller.scope(&self.directory.read(), Role::Member)?;
+        self.admit(scope, &caller.name, request_id, spec).await
+    }
+
+    /// Whoever `by` names may start runs in `scope`.
+    pub async fn admit(
+        &self,
+        mut scope: Scope,
+        by: &str,
+        request_id: String,
+        mut spec: RunSpec,
+    ) -> Result<Run, Failure> {
+        scope.is_fork |= spec.fork;
+        spec.fork = scope.is_fork;
+        // Request ids and effect keys belong to one project, and forks have their own.
+        let own =
+            |kind: &str, name: &str| digest([kind, &scope.to_string(), if scope.is_fork { "fork" } else { "" }, name]);
         if request_id.len() > MAX_KEY_BYTES {
             return Err(Failure::invalid(format!("`request_id` is longer than {MAX_KEY_BYTES} bytes; use a UUID")));
         }
         let digest_of_request = self.vault.fingerprint(&[&spec.encode_to_vec()]);
-        let valid = match self.check(spec).await {
+        let valid = match self.check(&scope, spec).await {
             Ok(valid) => valid,
             // A repeat gets the first run even if today's policy would refuse it, for that run may have paid.
             Err(refusal) => {
-                return match self.state.read_request(&digest([&request_id])).await? {
+                return match self.state.read_request(&own("request", &request_id)).await? {
                     Some(first) if first.run.digest_of_request == digest_of_request => Ok(first.to_run()),
                     Some(_) => Err(Failure { reason: Reason::RequestIdReused, ..refusal }),
                     None => Err(refusal),
@@ -40,23 +66,26 @@ impl Farm {
         let request = if request_id.is_empty() { &id } else { &request_id };
         let spec = &valid.spec;
         let effect_key = if spec.effect_key.is_empty() { request } else { &spec.effect_key };
-        let ledger = match (spec.dry_run, spec.fork) {
-            (true, _) => digest(["dry run", &id]),
-            (_, true) => digest(["fork", effect_key]),
-            _ => digest(["key", effect_key]),
-        };
+        let ledger = if spec.dry_run { own("dry run", &id) } else { own("key", effect_key) };
+        let session = spec.session.clone().unwrap_or_default();
         ledger::recover(&self.state, &self.store, &ledger).await?;
         let steps: Vec<Vec<u8>> = valid.steps.iter().map(Message::encode_to_vec).collect();
         let run = RunDocument {
-            request: digest([request]),
+            request: own("request", request),
             digest_of_request,
             digest: self.vault.fingerprint(&steps.iter().map(Vec::as_slice).collect::<Vec<_>>()),
-            step_digests: self.step_digests(&valid),
+            step_digests: self.step_digests(&scope, &valid),
             pool: self.pool.clone(),
             ledger,
             effect_key: effect_key.clone(),
             dry_run: spec.dry_run,
             fork: spec.fork,
+            organisation: scope.organisation.clone(),
+            project: scope.project.clone(),
+            submitted_by: by.to_owned(),
+            from_session: session.from,
+            save_session: if spec.dry_run { String::new() } else { session.save_as },
+            session_ms: from_proto(session.expires_in).as_millis() as u64,
             // The path and query may hold a token, and nothing here can redact it.
             url: valid.url.origin().ascii_serialization(),
             site: host_of(&valid.url).to_owned(),
@@ -76,8 +105,15 @@ impl Farm {
         Ok(self.state.submit(&run, &self.vault.seal(Purpose::Spec { run: &id }, spec)).await?.to_run())
     }
 
-    async fn check(&self, spec: RunSpec) -> Result<ValidRun, Failure> {
-        let valid = ValidRun::new(spec, &self.policy.ceilings)?;
+    async fn check(&self, scope: &Scope, spec: RunSpec) -> Result<ValidRun, Failure> {
+        let mut valid = self.within_domains(&scope.organisation, ValidRun::new(spec, &self.policy.ceilings)?)?;
+        if valid.secrets.values().any(|secret| secret.value.is_empty()) {
+            self.fill_in_saved(scope, &mut valid.spec).await?;
+            valid = ValidRun::new(valid.spec, &self.policy.ceilings)?;
+        }
+        if let Some(session) = &valid.spec.session {
+            self.check_session(scope, session).await.map_err(|failure| failure.at("session"))?;
+        }
         if valid.needs_model() && self.gateway.is_none() {
             return Err(Failure::new(
                 Reason::ModelNotConfigured,
@@ -85,6 +121,23 @@ impl Farm {
             ));
         }
         self.check_addresses(&valid).await.map(|()| valid)
+    }
+
+    /// Nothing if the organisation has set none.
+    pub fn domains_of(&self, organisation: &str) -> Option<Domains> {
+        self.directory
+            .read()
+            .organisation(organisation)?
+            .domains
+            .clone()
+            .filter(|domains| *domains != Domains::default())
+    }
+
+    pub fn within_domains(&self, organisation: &str, run: ValidRun) -> Result<ValidRun, Failure> {
+        match self.domains_of(organisation) {
+            Some(domains) => ValidRun::new(confine(run, organisation, &domains)?, &Limits::NO_CEILING),
+            None => Ok(run),
+        }
     }
 
     async fn check_addresses(&self, valid: &ValidRun) -> Result<(), Failure> {
@@ -102,14 +155,14 @@ impl Farm {
     }
 
     /// For each step, a digest of the actions up to the end of its commit. How steps are judged is left out, so a
-    /// caller can mend an `expect` or add a `verify` and use the key again.
-    fn step_digests(&self, valid: &ValidRun) -> Vec<String> {
+    /// caller can mend an `expect` or add a `verify` and use the key again. Recordings are named by these, so they start from the project.
+    fn step_digests(&self, scope: &Scope, valid: &ValidRun) -> Vec<String> {
         let chain = |so_far: &mut String, step: &Step| {
             let action = Step { action: step.action.clone(), hold: step.hold.clone(), ..Step::default() };
             *so_far = self.vault.fingerprint(&[so_far.as_bytes(), &action.encode_to_vec()]);
             Some(so_far.clone())
         };
-        let prefixes: Vec<String> = valid.steps.iter().scan(String::new(), chain).collect();
+        let prefixes: Vec<String> = valid.steps.iter().scan(scope.to_string(), chain).collect();
         (1..=prefixes.len() as u32).map(|number| prefixes[valid.end_of_commit(number) as usize - 1].clone()).collect()
     }
 }

@@ -2,15 +2,16 @@
 
 use std::{collections::HashMap, sync::Mutex};
 
-use paddock_proto::{Assignment, AttachResponse, attach_response::Message};
-use paddock_shared::{Failure, lock, random_id};
+use paddock_proto::{Assignment, AttachResponse, Lease, Reason, RunSpec, attach_response::Message};
+use paddock_shared::{Failure, budget::Limits, lock, random_id, spec::ValidRun};
 use tokio::sync::{Notify, mpsc};
 use tonic::Status;
 
 use crate::{
     Farm,
+    auth::Caller,
     resume::{self, Start},
-    state::{Ending, Entry, Leased},
+    state::{Ending, Entry, Leased, RunDocument},
     vault::Purpose,
 };
 
@@ -18,6 +19,7 @@ pub type Outbox = mpsc::Sender<Result<AttachResponse, Status>>;
 
 struct Attached {
     name: String,
+    caller: Caller,
     outbox: Outbox,
     free_slots: u32,
 }
@@ -30,14 +32,20 @@ pub struct Fleet {
 }
 
 impl Fleet {
-    pub fn attach(&self, name: String, outbox: Outbox) -> String {
+    pub fn attach(&self, name: String, caller: Caller, outbox: Outbox) -> String {
         let link = random_id();
-        lock(&self.links).insert(link.clone(), Attached { name, outbox, free_slots: 0 });
+        lock(&self.links).insert(link.clone(), Attached { name, caller, outbox, free_slots: 0 });
         link
     }
 
     pub fn detach(&self, link: &str) {
         lock(&self.links).remove(link);
+    }
+
+    fn turn_away(&self, link: &str, why: Failure) {
+        if let Some(node) = lock(&self.links).remove(link) {
+            let _ = node.outbox.try_send(Err(why.into()));
+        }
     }
 
     pub fn offer(&self, link: &str, slots: u32) {
@@ -65,10 +73,12 @@ impl Fleet {
     }
 
     /// The link and the name of the node with the most free slots.
-    fn roomiest(&self) -> Option<(String, String)> {
+    fn roomiest(&self) -> Option<(String, String, Caller)> {
         let links = lock(&self.links);
         let with_room = links.iter().filter(|(_, node)| node.free_slots > 0);
-        with_room.max_by_key(|(_, node)| node.free_slots).map(|(link, node)| (link.clone(), node.name.clone()))
+        with_room
+            .max_by_key(|(_, node)| node.free_slots)
+            .map(|(link, node)| (link.clone(), node.name.clone(), node.caller.clone()))
     }
 
     /// If this is lost, the lease ends and the run is queued again, at no cost to its attempts.
@@ -97,10 +107,14 @@ impl Farm {
     }
 
     async fn fill_slots(&self) -> Result<(), Failure> {
-        while let Some((link, node)) = self.fleet.roomiest() {
+        while let Some((link, node, caller)) = self.fleet.roomiest() {
+            if let Err(failure) = self.authenticate_again(&caller) {
+                self.fleet.turn_away(&link, failure);
+                continue;
+            }
             let Some(leased) = self.state.lease(&self.pool, &node, self.policy.lease_time).await? else { break };
             let lease = leased.run.lease();
-            match self.prepare(leased) {
+            match self.prepare(leased, &caller) {
                 Ok(assignment) => self.fleet.assign(&link, assignment),
                 Err(ending) => self.state.end_attempt(&lease, &ending).await?,
             }
@@ -108,7 +122,20 @@ impl Farm {
         Ok(())
     }
 
-    fn prepare(&self, leased: Leased) -> Result<Assignment, Ending> {
+    /// The organisation may have changed its rules while the run waited.
+    fn open_spec(&self, run: &RunDocument, sealed: &str) -> Result<RunSpec, Failure> {
+        let is_retired = |name: &str| self.directory.read().is_retired(name);
+        if is_retired(&run.organisation) || is_retired(&run.scope().to_string()) {
+            return Err(Failure::new(Reason::Cancelled, "the run's project was deleted"));
+        }
+        let spec = self.vault.open(Purpose::Spec { run: &run.id }, sealed)?;
+        match self.domains_of(&run.organisation) {
+            Some(_) => Ok(self.within_domains(&run.organisation, ValidRun::new(spec, &Limits::NO_CEILING)?)?.spec),
+            None => Ok(spec),
+        }
+    }
+
+    fn prepare(&self, leased: Leased, node: &Caller) -> Result<Assignment, Ending> {
         let Leased { run, spec, ledger, entries, checkpoints } = leased;
         let mut entries: Vec<Entry> = entries.into_values().collect();
         entries.sort_by_key(|entry| entry.number);
@@ -124,12 +151,13 @@ impl Farm {
         let checkpoint =
             from.map(|entry| self.vault.open(Purpose::Checkpoint { entry: &entry.id }, &checkpoints[&entry.id]));
         Ok(Assignment {
-            lease: Some(run.lease()),
-            spec: Some(self.vault.open(Purpose::Spec { run: &run.id }, &spec).map_err(unopened)?),
+            lease: Some(Lease { proof: self.proof_of(&run.lease(), node), ..run.lease() }),
+            spec: Some(self.open_spec(&run, &spec).map_err(unopened)?),
             attempt: run.attempts + 1,
             spent: Some(run.spent()),
             checkpoint: checkpoint.transpose().map_err(unopened)?,
             traceparent: run.traceparent,
+            organisation: run.organisation,
             open_effect,
         })
     }

@@ -47,6 +47,7 @@ impl Farm {
                 let text: String = message.get_payload().unwrap_or_default();
                 match text.splitn(3, ' ').collect::<Vec<_>>()[..] {
                     ["queue", pool] if pool == self.pool => self.fleet.wake(),
+                    ["directory"] => self.directory_news.notify_one(),
                     ["run", run] => self.watchers.wake(run),
                     ["cancel", run, node] => self.fleet.cancel(node, run),
                     _ => {}

@@ -4,6 +4,8 @@
 mod admit;
 mod api;
 mod auth;
+mod confine;
+mod directory;
 mod dispatch;
 mod events;
 mod gateway;
@@ -12,10 +14,14 @@ mod metrics;
 #[cfg(test)]
 mod protocol;
 mod resume;
+mod rotate;
+mod runs;
+mod saved;
 mod server;
 mod state;
 mod store;
 mod sweep;
+mod unknown;
 mod vault;
 
 use std::{net::SocketAddr, sync::Arc, time::Duration};
@@ -27,11 +33,22 @@ use paddock_shared::{
     task::{self, Task},
     trust::TrustOptions,
 };
-use tokio::net::TcpListener;
-use tonic::transport::Identity;
+use tokio::{net::TcpListener, sync::Notify};
+use tonic::transport::ServerTlsConfig;
 
-use crate::{dispatch::Fleet, events::Watchers, gateway::Gateway, state::State, store::Store, vault::Vault};
-pub use crate::{gateway::ModelOptions, store::run_file_path, vault::MIN_KEY_CHARS};
+pub use crate::{
+    auth::OidcOptions, gateway::ModelOptions, state::RedisOptions, store::run_file_path, vault::MIN_KEY_CHARS,
+};
+use crate::{
+    auth::{FirstKeys, Oidc, hash_key},
+    directory::Directory,
+    dispatch::Fleet,
+    events::Watchers,
+    gateway::Gateway,
+    state::State,
+    store::Store,
+    vault::Vault,
+};
 
 /// The operator's settings.
 #[derive(Debug, Clone, clap::Args)]
@@ -53,17 +70,20 @@ fn parse_lease_time(text: &str) -> Result<Duration, String> {
 }
 
 pub struct Keys {
+    /// One, or several with commas between them. The first seals.
     pub master: String,
-    pub api: String,
-    pub node: String,
+    /// An operator's key that is also an admin's of the organisation `default`.
+    pub api: Option<String>,
+    /// A key that nodes may share, in place of one each.
+    pub node: Option<String>,
 }
 
 pub struct Options {
-    /// Each with its identity, if it serves TLS.
-    pub listeners: Vec<(TcpListener, Option<Identity>)>,
-    pub redis_url: String,
+    pub listeners: Vec<(TcpListener, Option<ServerTlsConfig>)>,
+    pub redis: RedisOptions,
     pub store: String,
     pub keys: Keys,
+    pub oidc: OidcOptions,
     pub policy: Policy,
     pub guard: Guard,
     pub model: ModelOptions,
@@ -76,6 +96,10 @@ struct Farm {
     state: State,
     store: Store,
     vault: Vault,
+    directory: Directory,
+    directory_news: Notify,
+    first_keys: FirstKeys,
+    oidc: Option<Oidc>,
     gateway: Option<Gateway>,
     guard: Guard,
     policy: Policy,
@@ -87,6 +111,25 @@ struct Farm {
     watchers: Watchers,
 }
 
+impl Farm {
+    async fn check_start(&self) -> anyhow::Result<()> {
+        let has_operator = self.first_keys.operator.is_some() || self.directory.read().has_operator();
+        anyhow::ensure!(
+            has_operator,
+            "the farm has no operator yet; export PADDOCK_API_KEY with a first key, such as `openssl rand -hex 32` makes"
+        );
+        // With another store, this coordinator would know neither the farm's claims nor its keys.
+        let (name, mark) = (state::key(&["store"]), self.vault.fingerprint(&[b"store"]));
+        self.state.query::<bool>(redis::cmd("SETNX").arg(&name).arg(&mark)).await?;
+        let first: Option<String> = self.state.query(redis::cmd("GET").arg(&name)).await?;
+        anyhow::ensure!(
+            first.is_none_or(|first| first == mark),
+            "this Redis was set up with another store; give that store or its backup, or use another Redis"
+        );
+        Ok(())
+    }
+}
+
 /// Serves until it is dropped.
 pub struct Coordinator {
     farm: Arc<Farm>,
@@ -95,19 +138,30 @@ pub struct Coordinator {
 
 impl Coordinator {
     pub async fn start(options: Options) -> anyhow::Result<Self> {
-        let Options { listeners, redis_url, store, keys, policy, guard, model, trust, is_private } = options;
+        let Options { listeners, redis, store, keys, oidc, policy, guard, model, trust, is_private } = options;
         let gateway = Gateway::new(&model, &trust)?;
-        let state = State::connect(&redis_url).await?;
+        let oidc =
+            Oidc::new(oidc, reqwest::Client::builder().tls_backend_preconfigured(trust.client_config()?).no_proxy())?;
+        let (state, store) = (State::connect(&redis).await?, Store::open(&store)?);
         let mut own_addresses =
             listeners.iter().map(|(listener, _)| listener.local_addr()).collect::<Result<Vec<_>, _>>()?;
-        if let redis::ConnectionAddr::Tcp(host, port) = state.client().get_connection_info().addr() {
+        if let redis::ConnectionAddr::Tcp(host, port) | redis::ConnectionAddr::TcpTls { host, port, .. } =
+            state.client().get_connection_info().addr()
+        {
             own_addresses.extend(tokio::net::lookup_host((host.as_str(), *port)).await?);
         }
         own_addresses.iter().for_each(|address| guard.protect(*address));
         let farm = Arc::new(Farm {
             state,
-            store: Store::open(&store)?,
-            vault: Vault::new(&keys.master)?,
+            vault: Vault::open_on(&store, &keys.master).await?,
+            directory: Directory::open(store.clone()).await?,
+            directory_news: Notify::new(),
+            store,
+            first_keys: FirstKeys {
+                operator: keys.api.as_deref().map(hash_key),
+                node: keys.node.as_deref().map(hash_key),
+            },
+            oidc,
             gateway,
             guard,
             policy,
@@ -117,19 +171,12 @@ impl Coordinator {
             fleet: Fleet::default(),
             watchers: Watchers::default(),
         });
-        // With another key, this coordinator would end every run that it leased, unable to open it.
-        let mark = farm.vault.fingerprint(&[b"master key"]);
-        farm.state.query::<bool>(redis::cmd("SETNX").arg(state::key(&["master-key"])).arg(&mark)).await?;
-        let first: Option<String> = farm.state.query(redis::cmd("GET").arg(state::key(&["master-key"]))).await?;
-        anyhow::ensure!(
-            first.is_none_or(|first| first == mark),
-            "this Redis was set up under another master key; give that key, or use another Redis"
-        );
+        farm.check_start().await?;
         let subscription = farm.subscribe().await?;
         if is_private {
             farm.state.reap(None).await?;
         }
-        let servers = listeners.into_iter().map(|(listener, tls)| server::serve(farm.clone(), listener, &keys, tls));
+        let servers = listeners.into_iter().map(|(listener, tls)| server::serve(farm.clone(), listener, tls));
         let (server, background) =
             (futures::future::try_join_all(servers.collect::<anyhow::Result<Vec<_>>>()?), farm.clone());
         let serving = task::spawn(async move {
@@ -138,6 +185,7 @@ impl Coordinator {
                     background.relay_events(subscription),
                     background.dispatch(),
                     background.sweep(),
+                    background.follow_directory(),
                     background.archive_for_ever()
                 )
             };

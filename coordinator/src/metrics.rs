@@ -22,7 +22,7 @@ async fn render(farm: &Farm) -> Result<String, Failure> {
     for (name, help, value) in [
         ("runs_queued", "Runs that wait for a slot.", size(&["queue", &farm.pool]).await?),
         ("runs_live", "Runs that are queued or running: the number to scale on.", size(&["due", &farm.pool]).await?),
-        ("effects_unknown", "Effects that wait for an operator.", size(&["unknown"]).await?),
+        ("effects_unknown", "Effects that wait for an operator.", size(&["unknown", ""]).await?),
         ("nodes", "Nodes attached to this coordinator.", nodes as u64),
         ("slots_free", "Free slots on those nodes.", free_slots.into()),
     ] {

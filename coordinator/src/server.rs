@@ -2,19 +2,21 @@
 
 use std::{sync::Arc, time::Duration};
 
+use anyhow::Context;
 use paddock_proto::{
-    DESCRIPTORS, MAX_MESSAGE_BYTES, node_service_server::NodeServiceServer,
+    DESCRIPTORS, MAX_MESSAGE_BYTES, admin_service_server::AdminServiceServer, node_service_server::NodeServiceServer,
     operator_service_server::OperatorServiceServer, run_service_server::RunServiceServer,
+    secret_service_server::SecretServiceServer,
 };
 use paddock_shared::connect::KEEPALIVE;
 use tokio::net::TcpListener;
 use tonic::{
-    service::{InterceptorLayer, LayerExt, Routes},
-    transport::{Identity, Server, ServerTlsConfig, server::TcpIncoming},
+    service::Routes,
+    transport::{Server, ServerTlsConfig, server::TcpIncoming},
 };
 use tonic_health::{ServingStatus, server::HealthReporter};
 
-use crate::{Farm, Keys, api::Api, auth::RequireKey, metrics};
+use crate::{Farm, api::Api, auth, metrics};
 
 const HEALTH_PERIOD: Duration = Duration::from_secs(1);
 
@@ -22,12 +24,9 @@ const HEALTH_PERIOD: Duration = Duration::from_secs(1);
 pub fn serve(
     farm: Arc<Farm>,
     listener: TcpListener,
-    keys: &Keys,
-    tls: Option<Identity>,
+    tls: Option<ServerTlsConfig>,
 ) -> anyhow::Result<impl Future<Output = anyhow::Result<()>> + use<>> {
     let api = Api(farm.clone());
-    let callers = InterceptorLayer::new(RequireKey::new(&keys.api, "PADDOCK_API_KEY"));
-    let nodes = InterceptorLayer::new(RequireKey::new(&keys.node, "PADDOCK_NODE_TOKEN"));
     let (reporter, health) = tonic_health::server::health_reporter();
     let reflection = || {
         tonic_reflection::server::Builder::configure()
@@ -37,17 +36,20 @@ pub fn serve(
     let router = Routes::new(health)
         .add_service(reflection().build_v1()?)
         .add_service(reflection().build_v1alpha()?)
-        .add_service(callers.named_layer(RunServiceServer::new(api.clone())))
-        .add_service(callers.named_layer(OperatorServiceServer::new(api.clone())))
-        .add_service(nodes.named_layer(NodeServiceServer::new(api).max_decoding_message_size(MAX_MESSAGE_BYTES)))
+        .add_service(RunServiceServer::new(api.clone()))
+        .add_service(SecretServiceServer::new(api.clone()))
+        .add_service(AdminServiceServer::new(api.clone()))
+        .add_service(OperatorServiceServer::new(api.clone()))
+        .add_service(NodeServiceServer::new(api).max_decoding_message_size(MAX_MESSAGE_BYTES))
         .into_axum_router()
+        .route_layer(axum::middleware::from_fn_with_state(farm.clone(), auth::guard))
         .route("/metrics", axum::routing::get(metrics::serve).with_state(farm.clone()));
     let mut server = Server::builder()
         .accept_http1(true)
         .http2_keepalive_interval(Some(KEEPALIVE))
         .http2_keepalive_timeout(Some(KEEPALIVE * 2));
-    if let Some(identity) = tls {
-        server = server.tls_config(ServerTlsConfig::new().identity(identity))?;
+    if let Some(tls) = tls {
+        server = server.tls_config(tls).context("--tls-cert, --tls-key or --tls-client-ca cannot be used")?;
     }
     let serving =
         server.add_routes(router.into()).serve_with_incoming(TcpIncoming::from(listener).with_nodelay(Some(true)));

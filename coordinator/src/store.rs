@@ -1,4 +1,4 @@
-//! The object store: step records, pictures, results, recordings and claim objects. Every name starts with the format's version.
+//! The object store: runs' records and files, claim objects, and all that must outlast Redis. Every name starts with the format's version.
 
 use std::{
     path::{Path as FilePath, PathBuf},
@@ -7,7 +7,7 @@ use std::{
 
 use anyhow::Context;
 use bytes::Bytes;
-use futures::TryStreamExt;
+use futures::{TryStreamExt, stream::BoxStream};
 use object_store::{
     ObjectStore, ObjectStoreExt, PutMode, aws::AmazonS3Builder, local::LocalFileSystem, path::Path, prefix::PrefixStore,
 };
@@ -17,6 +17,8 @@ use paddock_shared::{Failure, is_id};
 use crate::state::Entry;
 
 const FORMAT: &str = "v1";
+/// How many objects one task reads or writes at once.
+pub const PARALLEL_CALLS: usize = 16;
 
 #[derive(Clone)]
 pub struct Store(Arc<dyn ObjectStore>);
@@ -30,8 +32,12 @@ pub fn run_file_path(folder: &FilePath, run: &str, name: &str) -> PathBuf {
     folder.join(run_object(run, name).as_ref())
 }
 
+pub fn object(parts: &[&str]) -> Path {
+    Path::from_iter([FORMAT].iter().chain(parts).copied())
+}
+
 fn run_object(run: &str, name: &str) -> Path {
-    Path::from_iter([FORMAT, "runs", run, name])
+    object(&["runs", run, name])
 }
 
 /// The attempt is part of the name, so a node that has lost its lease cannot overwrite its successor's record.
@@ -40,11 +46,11 @@ fn step_object(run: &str, attempt: u32, number: u32) -> Path {
 }
 
 fn recording_object(name: &str) -> Path {
-    Path::from_iter([FORMAT, "recordings", name])
+    object(&["recordings", name])
 }
 
 fn claims(ledger: &str) -> Path {
-    Path::from_iter([FORMAT, "claims", ledger])
+    object(&["claims", ledger])
 }
 
 /// Pictures and a run's other files are named `<attempt>-<count>.<ending>`.
@@ -74,7 +80,7 @@ impl Store {
         Ok(Self(Arc::new(LocalFileSystem::new_with_prefix(location)?.with_fsync(true))))
     }
 
-    async fn put(&self, path: &Path, bytes: impl Into<Bytes>) -> Result<(), Failure> {
+    pub async fn put(&self, path: &Path, bytes: impl Into<Bytes>) -> Result<(), Failure> {
         self.0.put(path, bytes.into().into()).await.map(drop).map_err(unavailable)
     }
 
@@ -86,7 +92,36 @@ impl Store {
         }
     }
 
-    async fn get_message<M: Described>(&self, path: &Path) -> Result<Option<M>, Failure> {
+    /// Says whether it was this call that made the object. One that is there already is left as it is.
+    pub async fn create(&self, path: &Path, bytes: impl Into<Bytes>) -> Result<bool, Failure> {
+        match self.0.put_opts(path, bytes.into().into(), PutMode::Create.into()).await {
+            Ok(_) => Ok(true),
+            Err(object_store::Error::AlreadyExists { .. }) => Ok(false),
+            Err(error) => Err(unavailable(error)),
+        }
+    }
+
+    pub async fn delete(&self, path: &Path) -> Result<(), Failure> {
+        match self.0.delete(path).await {
+            Ok(()) | Err(object_store::Error::NotFound { .. }) => Ok(()),
+            Err(error) => Err(unavailable(error)),
+        }
+    }
+
+    /// Every object under `folder`, in no order.
+    pub fn list(&self, folder: &Path) -> BoxStream<'static, Result<Path, Failure>> {
+        Box::pin(self.0.list(Some(folder)).map_ok(|object| object.location).map_err(unavailable))
+    }
+
+    pub async fn delete_all(&self, folder: &Path) -> Result<(), Failure> {
+        self.list(folder).try_for_each_concurrent(PARALLEL_CALLS, |path| async move { self.delete(&path).await }).await
+    }
+
+    pub async fn get_text(&self, path: &Path) -> Result<Option<String>, Failure> {
+        Ok(self.get(path).await?.map(|bytes| String::from_utf8_lossy(&bytes).into_owned()))
+    }
+
+    pub async fn get_message<M: Described>(&self, path: &Path) -> Result<Option<M>, Failure> {
         self.get(path).await?.map(|bytes| json::decode(&bytes).map_err(Failure::internal)).transpose()
     }
 
@@ -120,25 +155,20 @@ impl Store {
     }
 
     pub async fn recording(&self, name: &str) -> Result<Option<String>, Failure> {
-        Ok(self.get(&recording_object(name)).await?.map(|sealed| String::from_utf8_lossy(&sealed).into_owned()))
+        self.get_text(&recording_object(name)).await
     }
 
     /// Creates claim object `number`, or returns the entry that already has it.
     pub async fn create_claim(&self, number: u32, entry: &Entry) -> Result<Option<Entry>, Failure> {
         let body = serde_json::to_vec(entry).map_err(Failure::internal)?;
         let path = claims(&entry.ledger).join(format!("{number}.json"));
-        match self.0.put_opts(&path, body.into(), PutMode::Create.into()).await {
-            Ok(_) => Ok(None),
-            Err(object_store::Error::AlreadyExists { .. }) => self.claim_at(&path).await.map(Some),
-            Err(error) => Err(unavailable(error)),
-        }
+        if self.create(&path, body).await? { Ok(None) } else { self.claim_at(&path).await.map(Some) }
     }
 
     /// Every claim object under an effect key, oldest first.
     pub async fn claims(&self, ledger: &str) -> Result<Vec<Entry>, Failure> {
-        let objects = self.0.list(Some(&claims(ledger))).map_err(unavailable);
         let mut entries: Vec<Entry> =
-            objects.and_then(|object| async move { self.claim_at(&object.location).await }).try_collect().await?;
+            self.list(&claims(ledger)).and_then(|path| async move { self.claim_at(&path).await }).try_collect().await?;
         entries.sort_by_key(|entry| entry.claimed_ms);
         Ok(entries)
     }

@@ -37,6 +37,16 @@ impl Farm {
         }
     }
 
+    /// Learns of other coordinators' changes when they are announced, and soon in any case.
+    pub async fn follow_directory(&self) {
+        loop {
+            let _ = tokio::time::timeout(PERIOD * 2, self.directory_news.notified()).await;
+            if let Err(failure) = self.directory.catch_up().await {
+                tracing::warn!(%failure, "the directory may be out of date");
+            }
+        }
+    }
+
     async fn expire(&self) -> Result<(), Failure> {
         let mut pools = vec![self.pool.clone()];
         // A command that is suspended sweeps nothing, and its run may hold a key that another waits for.

@@ -19,7 +19,7 @@ use std::{sync::Arc, time::Duration};
 
 use paddock_proto::{MAX_MESSAGE_BYTES, node_service_client::NodeServiceClient};
 use paddock_shared::{
-    connect::connect,
+    connect::LinkTls,
     guard::Guard,
     task::{self, Task},
     trust::TrustOptions,
@@ -36,6 +36,7 @@ const STOPPING_TIME: Duration = Duration::from_secs(3);
 pub struct Options {
     pub server: String,
     pub token: String,
+    pub tls: LinkTls,
     pub name: String,
     pub slots: u32,
     /// How many runs the node will get in its life, if that is known.
@@ -61,8 +62,9 @@ pub struct Node {
 impl Node {
     /// Returns once the browser has started. Nothing is dialled until [`Node::serve`].
     pub async fn start(options: Options) -> anyhow::Result<Self> {
-        let Options { server, token, name, slots, expected_runs, browser, trust, guard } = options;
-        let client = NodeServiceClient::new(connect(&server, &token)?).max_decoding_message_size(MAX_MESSAGE_BYTES);
+        let Options { server, token, tls, name, slots, expected_runs, browser, trust, guard } = options;
+        let client =
+            NodeServiceClient::new(tls.connect(&server, &token, &[])?).max_decoding_message_size(MAX_MESSAGE_BYTES);
         tokio::task::spawn_blocking(detect::warm_up);
         let network = Arc::new(Network { guard: guard.clone(), tls: trust.client_config()? });
         let (browsers, browser) = Browsers::start(browser, network, expected_runs.unwrap_or(usize::MAX)).await?;

@@ -44,7 +44,26 @@ macro_rules! described {
         }
     )*};
 }
-described!(CheckReport, VisitRecord, Recording, RunSpec, Step, StepRecord, StoredRun, UnknownEffect);
+described!(
+    ApiKey,
+    AuditEvent,
+    CheckReport,
+    CreateKeyResponse,
+    DirectoryChange,
+    GetCallerResponse,
+    Member,
+    Organisation,
+    RotateVaultResponse,
+    Saved,
+    StoredSession,
+    Recording,
+    RunSpec,
+    Step,
+    StepRecord,
+    StoredRun,
+    UnknownEffect,
+    VisitRecord
+);
 
 macro_rules! confidential {
     ($($name:ident),*) => {$(
@@ -55,7 +74,7 @@ macro_rules! confidential {
         }
     )*};
 }
-confidential!(Secret, TypeAction, Checkpoint, Prompt, Header, GetSessionResponse, PutSessionRequest);
+confidential!(Secret, TypeAction, Checkpoint, Prompt, Header, CreateKeyResponse, GetSessionResponse, PutSessionRequest);
 
 /// An enum whose values also go by short words: `EFFECT_STATE_NOT_SENT` is `not_sent`.
 pub trait Word: Sized {
@@ -84,5 +103,7 @@ words!(
     EffectKind "EFFECT_KIND_",
     EffectState "EFFECT_STATE_",
     RequestFate "REQUEST_FATE_",
-    ModelRole "MODEL_ROLE_"
+    ModelRole "MODEL_ROLE_",
+    Role "ROLE_",
+    SavedKind "SAVED_KIND_"
 );

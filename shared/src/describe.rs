@@ -70,3 +70,24 @@ pub fn step(step: &Step) -> String {
     };
     if step.hold.is_empty() { action } else { format!("{action} holding {}", step.hold.join("+")) }
 }
+
+/// As in `member of acme (web, api)`.
+pub fn grant(grant: &paddock_proto::Grant) -> String {
+    let role = paddock_proto::Word::word(&grant.role());
+    match (grant.organisation.as_str(), grant.projects.join(", ").as_str()) {
+        ("", _) => role,
+        (organisation, "") => format!("{role} of {organisation}"),
+        (organisation, projects) => format!("{role} of {organisation} ({projects})"),
+    }
+}
+
+/// Empty if all is left to the farm's defaults.
+pub fn quota(quota: &paddock_proto::Quota) -> String {
+    let parts = [
+        quota.weight.map(|weight| format!("weight {weight}")),
+        quota.max_running.map(|count| format!("{count} running")),
+        quota.max_queued.map(|count| format!("{count} queued")),
+        quota.daily_cost_usd.map(|cap| format!("{} a day", crate::budget::Money(cap.micros))),
+    ];
+    parts.into_iter().flatten().collect::<Vec<_>>().join(", ")
+}

@@ -103,6 +103,8 @@ impl From<Status> for Failure {
             _ => Reason::Unavailable,
         });
         let field = info.as_mut().and_then(|info| info.metadata.remove("field"));
-        Self { reason, message: status.message().to_owned(), field }
+        let message =
+            std::error::Error::source(&status).map_or_else(|| status.message().to_owned(), crate::text::causes);
+        Self { reason, message, field }
     }
 }

@@ -40,6 +40,14 @@ impl SitePattern {
         }
     }
 
+    /// Whether it matches every host that `other` does.
+    pub fn covers(&self, other: &Self) -> bool {
+        match (self, other) {
+            (_, Self::Host(host)) | (Self::Domain(_), Self::Domain(host)) => self.matches(host),
+            _ => *self == Self::Any,
+        }
+    }
+
     /// A pattern that allows. Unlike one that blocks, it may not cover an ending that many owners share.
     pub fn allowance(text: &str) -> Result<Self, Failure> {
         match text.parse()? {
@@ -169,6 +177,18 @@ mod tests {
     fn a_pattern_over_a_family_of_public_suffixes_allows_nothing() {
         assert!(SitePattern::allowance("*.kawasaki.jp").is_err());
         assert!(SitePattern::allowance("*.city.kawasaki.jp").is_ok());
+    }
+
+    #[test]
+    fn a_pattern_covers_only_narrower_ones() {
+        let widening: Vec<SitePattern> =
+            ["a.example.com", "*.a.example.com", "*.example.com", "*"].map(|text| text.parse().unwrap()).into();
+        for (outer, wide) in widening.iter().enumerate() {
+            for (inner, narrow) in widening.iter().enumerate() {
+                assert_eq!(wide.covers(narrow), outer >= inner, "{wide} {narrow}");
+            }
+        }
+        assert!(!widening[2].covers(&"*.badexample.com".parse().unwrap()));
     }
 
     #[test]

@@ -28,14 +28,27 @@ impl Backoff {
 }
 
 /// Sends an idempotent call until it is answered. The caller bounds the time.
-pub async fn until_answered<T, F>(mut call: impl FnMut() -> F) -> Result<T, crate::Failure>
+pub async fn until_answered<T, F>(call: impl FnMut() -> F) -> Result<T, crate::Failure>
 where
     F: Future<Output = Result<tonic::Response<T>, tonic::Status>>,
 {
-    let mut backoff = Backoff::default();
+    answered_within(std::time::Duration::MAX, call).await
+}
+
+/// The same, but it begins no new try after `patience`.
+pub async fn answered_within<T, F>(
+    patience: std::time::Duration,
+    mut call: impl FnMut() -> F,
+) -> Result<T, crate::Failure>
+where
+    F: Future<Output = Result<tonic::Response<T>, tonic::Status>>,
+{
+    let (started, mut backoff) = (std::time::Instant::now(), Backoff::default());
     loop {
         match call().await.map_err(crate::Failure::from) {
-            Err(failure) if failure.is_maybe_done() => tracing::debug!(%failure, "sending a call again"),
+            Err(failure) if failure.is_maybe_done() && started.elapsed() < patience => {
+                tracing::debug!(%failure, "sending a call again")
+            }
             answer => return answer.map(tonic::Response::into_inner),
         }
         backoff.pause().await;

@@ -95,7 +95,7 @@ impl Fault {
             KillBrowser => vec![rig.node().browser().expect("a node with runs has a browser")],
             FreezeBrowser | HangBrowser => rig.node().descendants().into_iter().map(|(id, _)| id).collect(),
             KillCoordinator | FreezeCoordinator => vec![rig.farm.coordinator.id()],
-            KillRedis | FreezeRedis => vec![rig.farm.redis.id()],
+            KillRedis | FreezeRedis => vec![rig.farm.redis.as_ref().unwrap().id()],
             FlushRedis | CutLink | LoseAnswers | CutShop | FailStore => Vec::new(),
         };
         let are_frozen = matches!(self, FreezeNode | FreezeBrowser | HangBrowser | FreezeCoordinator | FreezeRedis);
@@ -133,8 +133,8 @@ impl Fault {
             }),
             KillCoordinator => rig.farm.restart_coordinator(),
             KillRedis => {
-                wait_until("Redis has gone", || rig.farm.redis.has_ended());
-                rig.farm.redis = start_redis(&rig.farm.workspace, &[]);
+                wait_until("Redis has gone", || rig.farm.redis.as_mut().unwrap().has_ended());
+                rig.farm.redis = Some(start_redis(&rig.farm.workspace, &[]));
             }
             CutLink | LoseAnswers => rig.relay.set(Link::Whole),
             CutShop => rig.shop.lose_replies(false),

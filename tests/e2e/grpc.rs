@@ -1,19 +1,13 @@
 //! The API, as a service would call it.
 
-use paddock_proto::{
-    node_service_client::NodeServiceClient, run_service_client::RunServiceClient, watch_run_response::Event, *,
-};
-use paddock_shared::{
-    Failure,
-    connect::{Connection, connect},
-};
+use paddock_proto::{run_service_client::RunServiceClient, watch_run_response::Event, *};
+use paddock_shared::{Failure, connect::Connection};
 use tonic::Code;
 
 use crate::harness::*;
 
 fn runs(farm: &Farm) -> RunServiceClient<Connection> {
-    let _runtime = RUNTIME.enter();
-    RunServiceClient::new(connect(&farm.server, API_KEY).unwrap())
+    RunServiceClient::new(farm.link(API_KEY))
 }
 
 fn request(id: &str, site: &Site) -> SubmitRunRequest {
@@ -146,20 +140,8 @@ fn a_running_run_is_cancelled_and_its_slot_serves_the_next() {
 }
 
 #[test]
-fn each_key_opens_only_its_own_service() {
+fn a_node_with_the_wrong_key_exits_and_says_so() {
     let farm = Farm::start(&[]);
-    RUNTIME.block_on(async {
-        let unauthenticated = (Code::Unauthenticated, Reason::Unauthenticated);
-        let as_node = connect(&farm.server, NODE_TOKEN).unwrap();
-        assert_eq!(
-            refusal(RunServiceClient::new(as_node.clone()).list_runs(ListRunsRequest::default()).await),
-            unauthenticated
-        );
-        let mut operator = operator_service_client::OperatorServiceClient::new(as_node);
-        assert_eq!(refusal(operator.list_unknown_effects(ListUnknownEffectsRequest::default()).await), unauthenticated);
-        let mut as_caller = NodeServiceClient::new(connect(&farm.server, API_KEY).unwrap());
-        assert_eq!(refusal(as_caller.renew_leases(RenewLeasesRequest::default()).await), unauthenticated);
-    });
     Process::start(farm.node_command("stranger").env("PADDOCK_NODE_TOKEN", API_KEY))
         .wait()
         .refused(&["PADDOCK_NODE_TOKEN"]);

@@ -6,6 +6,7 @@
 #[path = "../harness/mod.rs"]
 mod harness;
 
+mod access;
 mod actions;
 mod agent;
 mod agent_limits;
@@ -16,8 +17,11 @@ mod evidence;
 mod gateway;
 mod grpc;
 mod honest_flows;
+mod organisations;
 mod private_farm;
 mod recovery;
 mod repeats;
+mod saved;
+mod sign_in;
 mod sites;
 mod targets;

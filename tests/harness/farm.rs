@@ -1,6 +1,6 @@
 //! A real farm on one machine: a `redis-server`, a coordinator and nodes, each a process of its own.
 
-use std::process::Command;
+use std::{process::Command, sync::Arc};
 
 use serde_json::Value;
 
@@ -10,11 +10,17 @@ pub const API_KEY: &str = "the-callers-key-0123456789abcdefghij";
 pub const NODE_TOKEN: &str = "the-nodes-token-0123456789abcdefghij";
 const MASTER_KEY: &str = "the-master-key-0123456789abcdefghijk";
 
+pub const KEYS: [(&str, &str); 3] =
+    [("PADDOCK_API_KEY", API_KEY), ("PADDOCK_NODE_TOKEN", NODE_TOKEN), ("PADDOCK_MASTER_KEY", MASTER_KEY)];
+
 pub struct Farm {
     pub server: String,
     pub coordinator: Process,
-    pub redis: Process,
-    pub workspace: Workspace,
+    /// Nothing in the view through a second coordinator.
+    pub redis: Option<Process>,
+    pub workspace: Arc<Workspace>,
+    /// For the next coordinator.
+    pub master_key: String,
     /// The coordinator's own flags.
     flags: Vec<String>,
 }
@@ -38,6 +44,19 @@ pub fn start_redis(workspace: &Workspace, settings: &[&str]) -> Process {
     redis
 }
 
+/// Redis cannot pick a port, and one that was free a moment ago may have been taken.
+pub fn start_redis_on_a_port(workspace: &Workspace, settings: impl Fn(u16) -> String) -> (Process, u16) {
+    let tried = (0..5).find_map(|_| {
+        let port = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
+        let mut command = Command::new("redis-server");
+        command.args(["--port", "0", "--bind", "127.0.0.1", "--unixsocket", "redis.sock", "--save", ""]);
+        let mut redis = Process::start(command.args(settings(port).split(' ')).current_dir(workspace.path("")));
+        wait_until("Redis answers", || redis.has_ended() || ask_redis::<()>(workspace, &["PING"]).is_ok());
+        (!redis.has_ended()).then_some((redis, port))
+    });
+    tried.expect("Redis did not start")
+}
+
 fn redis_url(workspace: &Workspace) -> String {
     format!("redis+unix://{}", workspace.path("redis.sock").display())
 }
@@ -57,32 +76,45 @@ pub fn coordinator_command(workspace: &Workspace, listen: &str) -> Command {
         "--redis",
         &redis_url(workspace),
     ]);
-    command.envs([
-        ("PADDOCK_API_KEY", API_KEY),
-        ("PADDOCK_NODE_TOKEN", NODE_TOKEN),
-        ("PADDOCK_MASTER_KEY", MASTER_KEY),
-    ]);
+    command.envs(KEYS);
     command
 }
 
 impl Farm {
     pub fn start(flags: &[&str]) -> Self {
-        let workspace = Workspace::new();
-        let redis = start_redis(&workspace, &[]);
-        let mut coordinator = Process::start(coordinator_command(&workspace, "127.0.0.1:0").args(flags));
+        let workspace = Arc::new(Workspace::new());
+        let redis = Some(start_redis(&workspace, &[]));
+        Self::on(workspace, redis, "127.0.0.1:0", MASTER_KEY, flags.iter().map(|flag| flag.to_string()).collect())
+    }
+
+    fn on(
+        workspace: Arc<Workspace>,
+        redis: Option<Process>,
+        listen: &str,
+        master_key: &str,
+        flags: Vec<String>,
+    ) -> Self {
+        let mut coordinator =
+            Process::start(coordinator_command(&workspace, listen).args(&flags).env("PADDOCK_MASTER_KEY", master_key));
         let server =
             serde_json::from_str::<Value>(&coordinator.first_line()).unwrap()["server"].as_str().unwrap().to_owned();
-        Self { server, coordinator, redis, workspace, flags: flags.iter().map(|flag| flag.to_string()).collect() }
+        Self { server, coordinator, redis, workspace, master_key: master_key.to_owned(), flags }
+    }
+
+    fn with_coordinator_on(&self, listen: &str) -> Self {
+        Self::on(self.workspace.clone(), None, listen, &self.master_key, self.flags.clone())
+    }
+
+    /// The same farm, through a second coordinator.
+    pub fn another_coordinator(&self) -> Self {
+        self.with_coordinator_on("127.0.0.1:0")
     }
 
     /// Kills it, and starts another on the same port.
     pub fn restart_coordinator(&mut self) {
         self.coordinator.signal(super::Signal::KILL);
         wait_until("the coordinator has gone", || self.coordinator.has_ended());
-        self.coordinator = Process::start(
-            coordinator_command(&self.workspace, self.server.trim_start_matches("http://")).args(&self.flags),
-        );
-        self.coordinator.first_line();
+        self.coordinator = self.with_coordinator_on(self.server.trim_start_matches("http://")).coordinator;
     }
 
     pub fn node_command(&self, name: &str) -> Command {
@@ -99,13 +131,30 @@ impl Farm {
     }
 
     /// A caller's command, with `--json`.
+    pub fn command_as(&self, key: &str, arguments: &[&str]) -> Command {
+        let mut command = self.workspace.paddock(arguments);
+        command.args(["--json", "--server", &self.server]).env("PADDOCK_API_KEY", key);
+        command
+    }
+
+    pub fn call_as(&self, key: &str, arguments: &[&str]) -> Process {
+        Process::start(&mut self.command_as(key, arguments))
+    }
+
     pub fn call(&self, arguments: &[&str]) -> Process {
-        Process::start(
-            self.workspace
-                .paddock(arguments)
-                .args(["--json", "--server", &self.server])
-                .env("PADDOCK_API_KEY", API_KEY),
-        )
+        self.call_as(API_KEY, arguments)
+    }
+
+    /// What a command that must succeed prints. Its arguments have spaces between them.
+    #[track_caller]
+    pub fn manage(&self, key: &str, line: &str) -> Vec<Value> {
+        let ended = self.call_as(key, &line.split(' ').collect::<Vec<_>>()).wait();
+        assert_eq!(ended.code, Some(0), "{line}: {}", ended.stderr);
+        ended.results()
+    }
+
+    pub fn key(&self, flags: &str) -> String {
+        self.manage(API_KEY, &format!("keys create test {flags}"))[0]["token"].as_str().unwrap().to_owned()
     }
 
     pub fn submit(&self, site: &Site, rest: &str) -> Process {

@@ -3,6 +3,7 @@
 // Each test binary uses its own part of this.
 #![allow(dead_code, unused_imports)]
 
+mod api;
 mod farm;
 mod model;
 mod process;
@@ -14,7 +15,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-pub use self::{farm::*, model::*, process::*, site::*, workspace::*};
+pub use self::{api::*, farm::*, model::*, process::*, site::*, workspace::*};
 
 /// Far beyond what anything takes. Reaching it means a hang, not a slow machine.
 pub const PATIENCE: Duration = Duration::from_secs(90);

@@ -39,6 +39,12 @@ impl Workspace {
 
     pub fn paddock(&self, arguments: &[&str]) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_paddock"));
+        // A CI system's variables, or the developer's own, would change what the command does.
+        let is_kept = |name: &str| {
+            ["PATH", "HOME", "USER", "TMPDIR", "LD_LIBRARY_PATH"].contains(&name)
+                || name.starts_with("PADDOCK_") && name != "PADDOCK_PROJECT"
+        };
+        command.env_clear().envs(std::env::vars().filter(|(name, _)| is_kept(name)));
         command.args(arguments).current_dir(self.folder.path()).env("XDG_DATA_HOME", self.folder.path());
         command
     }

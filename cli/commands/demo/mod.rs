@@ -42,7 +42,7 @@ pub async fn main(Arguments { serve, local, mut operator }: Arguments) -> anyhow
     operator.guard.allow_private.push(parse_exception("127.0.0.1").map_err(anyhow::Error::msg)?);
     let file =
         RunFile::parse("examples/checkout.yaml".to_owned(), &RUN_FILE.replace(SHOP_ADDRESS, &address.to_string()))?;
-    let farm = FarmOptions { server: None, local };
+    let farm = FarmOptions { server: None, project: None, local, tls: Default::default() };
     let code = run_all(&[file], 1, None, &farm, &operator).await?;
     if !farm.local.json {
         terminal::print(&format!("\nOrders that the shop received: {}", orders.count()));

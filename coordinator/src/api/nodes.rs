@@ -4,15 +4,21 @@ use std::pin::Pin;
 
 use futures::{Stream, StreamExt, future::try_join_all, try_join};
 use paddock_proto::{node_service_server::NodeService, *};
-use paddock_shared::{Failure, LINK_VERSION, budget::to_proto, is_id, task, telemetry, text::clip};
+use paddock_shared::{
+    Failure, LINK_VERSION,
+    budget::{Money, to_proto},
+    is_id, task, telemetry,
+    text::clip,
+};
 use tokio::sync::mpsc;
 use tokio_stream::wrappers::ReceiverStream;
 use tonic::{Request, Response, Status, Streaming};
 use tracing::Instrument;
 
-use super::{Api, Reply};
+use super::{Api, Reply, open};
 use crate::{
-    dispatch, ledger,
+    auth::Caller,
+    confine, dispatch, ledger,
     state::{Ending, Entry, RunDocument},
     vault::Purpose,
 };
@@ -35,7 +41,7 @@ impl NodeService for Api {
     type AttachStream = Pin<Box<dyn Stream<Item = Result<AttachResponse, Status>> + Send>>;
 
     async fn attach(&self, request: Request<Streaming<AttachRequest>>) -> Reply<Self::AttachStream> {
-        let mut inbox = request.into_inner();
+        let (node, mut inbox) = open(request)?;
         let hello = inbox.message().await?.unwrap_or_default();
         if hello.link_version != LINK_VERSION {
             let message = format!(
@@ -55,7 +61,7 @@ impl NodeService for Api {
         );
         let name = clip(&hello.node, MAX_NAME_CHARS);
         tracing::info!(node = name, "a node attached");
-        let attachment = Attachment(self.clone(), self.0.fleet.attach(name, outbox));
+        let attachment = Attachment(self.clone(), self.0.fleet.attach(name, node, outbox));
         let reader = task::spawn(async move {
             let Attachment(Api(farm), link) = &attachment;
             farm.fleet.offer(link, hello.free_slots);
@@ -67,36 +73,41 @@ impl NodeService for Api {
     }
 
     async fn renew_leases(&self, request: Request<RenewLeasesRequest>) -> Reply<RenewLeasesResponse> {
-        let renewals = self.0.state.renew(&request.get_ref().leases, self.0.policy.lease_time).await?;
+        let (node, RenewLeasesRequest { leases }) = open(request)?;
+        // One that is not this node's is answered for as lost.
+        let leases: Vec<Lease> =
+            leases.into_iter().map(|lease| self.0.check_lease(Some(lease), &node).unwrap_or_default()).collect();
+        let renewals = self.0.state.renew(&leases, self.0.policy.lease_time).await?;
         Ok(Response::new(RenewLeasesResponse { renewals }))
     }
 
     async fn claim_effect(&self, request: Request<ClaimEffectRequest>) -> Reply<ClaimEffectResponse> {
-        let request = request.into_inner();
-        let kind = request.kind();
+        let (node, request) = open(request)?;
+        let (lease, kind) = (self.0.check_lease(request.lease.clone(), &node)?, request.kind());
         if !is_id(&request.id) || request.step == 0 || matches!(kind, EffectKind::Unspecified | EffectKind::Continue) {
             return Err(Failure::invalid("a claim needs an id, a step and a kind").into());
         }
-        let ClaimEffectRequest { lease, id, step, action, by_agent, verifiable, checkpoint, .. } = request;
+        let ClaimEffectRequest { id, step, action, by_agent, verifiable, checkpoint, .. } = request;
         let checkpoint = self.seal(&id, checkpoint);
         let entry = Entry { id, step, kind, action, by_agent, verifiable, ..Entry::default() };
-        ledger::claim(&self.0.state, &self.0.store, &lease.unwrap_or_default(), &entry, checkpoint).await?;
+        ledger::claim(&self.0.state, &self.0.store, &lease, &entry, checkpoint).await?;
         Ok(Response::new(ClaimEffectResponse {}))
     }
 
     async fn settle_effect(&self, request: Request<SettleEffectRequest>) -> Reply<SettleEffectResponse> {
-        let state = request.get_ref().state();
+        let (node, request) = open(request)?;
+        let (lease, state) = (self.0.check_lease(request.lease.clone(), &node)?, request.state());
         if matches!(state, EffectState::Unspecified | EffectState::Claimed) {
             return Err(Failure::invalid("an entry is settled with a final state").into());
         }
-        let SettleEffectRequest { lease, id, why, checkpoint, .. } = request.into_inner();
-        self.0.state.settle(&lease.unwrap_or_default(), &id, state, &why, self.seal(&id, checkpoint)).await?;
+        let SettleEffectRequest { id, why, checkpoint, .. } = request;
+        self.0.state.settle(&lease, &id, state, &why, self.seal(&id, checkpoint)).await?;
         Ok(Response::new(SettleEffectResponse {}))
     }
 
     async fn store_steps(&self, request: Request<StoreStepsRequest>) -> Reply<StoreStepsResponse> {
-        let StoreStepsRequest { lease, records, files, output } = request.into_inner();
-        let (lease, store) = (lease.unwrap_or_default(), &self.0.store);
+        let (node, StoreStepsRequest { lease, records, files, output }) = open(request)?;
+        let (lease, store) = (self.0.check_lease(lease, &node)?, &self.0.store);
         let run = self.0.state.read_leased(&lease).await?;
         let first = records.first().map_or(0, |record| record.number);
         let in_order =
@@ -114,41 +125,49 @@ impl NodeService for Api {
     }
 
     async fn end_attempt(&self, request: Request<EndAttemptRequest>) -> Reply<EndAttemptResponse> {
-        let reason = request.get_ref().reason();
-        let EndAttemptRequest { lease, message, failed_step, .. } = request.into_inner();
-        let lease = lease.unwrap_or_default();
+        let (node, request) = open(request)?;
+        let (lease, reason) = (self.0.check_lease(request.lease.clone(), &node)?, request.reason());
+        let EndAttemptRequest { mut message, failed_step, .. } = request;
         // A failover may have lost the run's entries since it began, and a run that has not passed is likely to be retried.
-        if reason != Reason::Unspecified
-            && let Err(failure) =
-                ledger::recover(&self.0.state, &self.0.store, &self.0.state.read_leased(&lease).await?.ledger).await
-        {
-            tracing::warn!(%failure, "the ledger was not compared with the store");
+        if reason != Reason::Unspecified {
+            let run = self.0.state.read_leased(&lease).await?;
+            if let Err(failure) = ledger::recover(&self.0.state, &self.0.store, &run.ledger).await {
+                tracing::warn!(%failure, "the ledger was not compared with the store");
+            }
+            if let Some(domains) = self.0.domains_of(&run.organisation).filter(|_| reason == Reason::SiteRefused) {
+                message = format!("{message}; {}", confine::describe(&run.organisation, &domains));
+            }
         }
         self.0.state.end_attempt(&lease, &Ending { reason, message, failed_step, reused_from: None }).await?;
         Ok(Response::new(EndAttemptResponse {}))
     }
 
     async fn call_model(&self, request: Request<CallModelRequest>) -> Reply<CallModelResponse> {
+        let (node, request) = open(request)?;
+        let run = self.leased(request.lease.clone(), &node).await?;
+        let daily_cap =
+            self.0.directory.read().organisation(&run.organisation).and_then(|its| its.quota?.daily_cost_usd);
         let gateway = self.0.gateway.as_ref().ok_or_else(|| {
             Failure::new(Reason::ModelNotConfigured, "this coordinator has no model; give every one the same --model")
         })?;
-        let request = request.into_inner();
         let span = tracing::info_span!("model call");
         telemetry::adopt(&span, &request.traceparent);
-        Ok(Response::new(CallModelResponse { text: gateway.call(&self.0.state, request).instrument(span).await? }))
+        Ok(Response::new(CallModelResponse {
+            text: gateway.call(&self.0.state, request, daily_cap.map(|cap| Money(cap.micros))).instrument(span).await?,
+        }))
     }
 
     async fn get_recording(&self, request: Request<GetRecordingRequest>) -> Reply<GetRecordingResponse> {
-        let GetRecordingRequest { lease, step } = request.into_inner();
-        let name = recording_name(&self.0.state.read_leased(&lease.unwrap_or_default()).await?, step)?;
+        let (node, GetRecordingRequest { lease, step }) = open(request)?;
+        let name = recording_name(&self.leased(lease, &node).await?, step)?;
         let sealed = self.0.store.recording(&name).await?;
         let recording = sealed.and_then(|sealed| self.0.vault.open(Purpose::Recording { name: &name }, &sealed).ok());
         Ok(Response::new(GetRecordingResponse { recording }))
     }
 
     async fn put_recording(&self, request: Request<PutRecordingRequest>) -> Reply<PutRecordingResponse> {
-        let PutRecordingRequest { lease, step, recording } = request.into_inner();
-        let run = self.0.state.read_leased(&lease.unwrap_or_default()).await?;
+        let (node, PutRecordingRequest { lease, step, recording }) = open(request)?;
+        let run = self.leased(lease, &node).await?;
         if !run.fork {
             let name = recording_name(&run, step)?;
             self.0
@@ -162,12 +181,16 @@ impl NodeService for Api {
         Ok(Response::new(PutRecordingResponse {}))
     }
 
-    async fn get_session(&self, _: Request<GetSessionRequest>) -> Reply<GetSessionResponse> {
-        Err(Status::unimplemented("sessions"))
+    async fn get_session(&self, request: Request<GetSessionRequest>) -> Reply<GetSessionResponse> {
+        let (node, GetSessionRequest { lease }) = open(request)?;
+        let run = self.leased(lease, &node).await?;
+        Ok(Response::new(GetSessionResponse { session: self.0.session(&run.scope(), &run.from_session).await? }))
     }
 
-    async fn put_session(&self, _: Request<PutSessionRequest>) -> Reply<PutSessionResponse> {
-        Err(Status::unimplemented("sessions"))
+    async fn put_session(&self, request: Request<PutSessionRequest>) -> Reply<PutSessionResponse> {
+        let (node, PutSessionRequest { lease, session }) = open(request)?;
+        self.0.save_session(&self.leased(lease, &node).await?, &session).await?;
+        Ok(Response::new(PutSessionResponse {}))
     }
 }
 
@@ -180,6 +203,10 @@ fn recording_name(run: &RunDocument, step: u32) -> Result<String, Failure> {
 }
 
 impl Api {
+    async fn leased(&self, lease: Option<Lease>, node: &Caller) -> Result<RunDocument, Failure> {
+        self.0.state.read_leased(&self.0.check_lease(lease, node)?).await
+    }
+
     fn seal(&self, entry: &str, checkpoint: Option<Checkpoint>) -> Option<String> {
         checkpoint.map(|checkpoint| self.0.vault.seal(Purpose::Checkpoint { entry }, &checkpoint))
     }

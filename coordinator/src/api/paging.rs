@@ -20,6 +20,11 @@ pub fn position(token: &str) -> Result<String, Failure> {
     position.filter(|text| text.bytes().all(|byte| byte.is_ascii_hexdigit() || byte == b':')).ok_or_else(bad_token)
 }
 
-pub fn bad_token() -> Failure {
+/// Nothing for the first page.
+pub fn number(token: &str) -> Result<Option<u32>, Failure> {
+    Some(position(token)?).filter(|text| !text.is_empty()).map(|text| text.parse().map_err(|_| bad_token())).transpose()
+}
+
+fn bad_token() -> Failure {
     Failure::invalid("this is not a page token; pass the previous page's `next_page_token`")
 }

@@ -56,14 +56,20 @@ impl Gateway {
         Ok(Some(Self { endpoint, client, max_output: options.model_max_output, daily_cap: options.max_daily_cost_usd }))
     }
 
-    pub async fn call(&self, state: &State, request: CallModelRequest) -> Result<String, Failure> {
+    pub async fn call(
+        &self,
+        state: &State,
+        request: CallModelRequest,
+        daily_cap: Option<Money>,
+    ) -> Result<String, Failure> {
         let (role, deadline) =
             (request.role(), Instant::now() + from_proto(request.time).min(Duration::from_secs(3600)));
         let (lease, prompt) = (request.lease.unwrap_or_default(), request.prompt.unwrap_or_default());
         let worst = wire::worst_case(self.endpoint.provider, self.endpoint.model(role), &prompt, self.max_output);
         let mut tries = 0;
         loop {
-            let day = state.reserve(&lease, worst, self.daily_cap, request.replan && tries == 0).await?;
+            let day =
+                state.reserve(&lease, worst, daily_cap.unwrap_or(self.daily_cap), request.replan && tries == 0).await?;
             let late = |_| {
                 Failure::new(
                     Reason::BudgetStepTime,

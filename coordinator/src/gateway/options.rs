@@ -74,7 +74,7 @@ pub struct ModelOptions {
     /// The longest reply, reasoning included
     #[arg(long, value_name = "TOKENS", default_value_t = 2048)]
     pub model_max_output: u32,
-    /// The most that all runs together may spend on models in a UTC day
+    /// The most that one organisation's runs may spend on models in a UTC day, unless its quota says otherwise
     #[arg(long, value_name = "DOLLARS", default_value = "100")]
     pub max_daily_cost_usd: Money,
 }

@@ -278,7 +278,7 @@ impl Pair<'_> {
         assert_eq!(self.read::<BTreeSet<String>>("HKEYS", &["checkpoints", LEDGER]).await, model.checkpoints);
 
         let unknown: BTreeSet<&String> = model.entries.iter().filter(|it| is_unknown(it)).map(|it| &it.id).collect();
-        let listed = self.real.scan(Index::UnknownOldestFirst, "", 2 * MAX_PHRASES).await.unwrap();
+        let listed = self.real.scan(Index::UnknownOldestFirst(""), "", 2 * MAX_PHRASES).await.unwrap();
         assert_eq!(listed.iter().map(|(id, _)| id).collect::<BTreeSet<_>>(), unknown);
 
         let Some(text) = self.read::<Option<String>>("GET", &["ledger", LEDGER]).await else {
@@ -297,7 +297,7 @@ impl Pair<'_> {
 fn the_lua_answers_and_stores_as_the_model_does() {
     let server = RedisServer::start(&[]);
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
-    let real = runtime.block_on(State::connect(&server.url())).unwrap();
+    let real = runtime.block_on(State::connect(&server.options())).unwrap();
     let config = Config {
         cases: CASES,
         rng_seed: RngSeed::Fixed(SEED),

@@ -27,7 +27,7 @@ struct Bench {
 impl Bench {
     async fn new() -> Self {
         let (server, folder) = (RedisServer::start(&[]), tempfile::tempdir().unwrap());
-        let state = State::connect(&server.url()).await.unwrap();
+        let state = State::connect(&server.options()).await.unwrap();
         Self { state, store: Store::open(folder.path().to_str().unwrap()).unwrap(), _owned: (server, folder) }
     }
 
@@ -64,7 +64,7 @@ fn payment(id: &str, step: u32) -> Entry {
 async fn a_redis_that_may_evict_keys_is_refused() {
     for policy in ["allkeys-lru", "volatile-ttl"] {
         let server = RedisServer::start(&["--maxmemory-policy", policy]);
-        let refusal = State::connect(&server.url()).await.err().unwrap().to_string();
+        let refusal = State::connect(&server.options()).await.err().unwrap().to_string();
         assert!(refusal.contains(policy) && refusal.contains("noeviction"), "{refusal}");
     }
 }

@@ -7,6 +7,8 @@ use std::{
 
 use tempfile::TempDir;
 
+use crate::state::RedisOptions;
+
 pub struct RedisServer {
     child: Child,
     folder: TempDir,
@@ -29,8 +31,8 @@ impl RedisServer {
         server
     }
 
-    pub fn url(&self) -> String {
-        format!("redis+unix://{}", self.folder.path().join("socket").display())
+    pub fn options(&self) -> RedisOptions {
+        RedisOptions::at(format!("redis+unix://{}", self.folder.path().join("socket").display()))
     }
 }
 

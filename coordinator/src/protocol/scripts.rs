@@ -47,7 +47,7 @@ pub struct Run {
 
 impl Run {
     pub fn lease(&self) -> Lease {
-        Lease { run_id: self.id.clone(), token: self.token }
+        Lease { run_id: self.id.clone(), token: self.token, proof: String::new() }
     }
 
     fn is_attempt_of(&self, entry: &Entry) -> bool {

@@ -123,7 +123,7 @@ async fn play(state: &State, events: Vec<Event>) -> bool {
 #[test]
 fn spend_never_passes_the_ceilings() {
     let (server, runtime) = (RedisServer::start(&[]), tokio::runtime::Runtime::new().unwrap());
-    let state = runtime.block_on(State::connect(&server.url())).unwrap();
+    let state = runtime.block_on(State::connect(&server.options())).unwrap();
     let refusals = std::cell::Cell::new(0);
     let config = Config { cases: 60, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() };
     let check = |events| {

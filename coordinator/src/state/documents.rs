@@ -13,6 +13,8 @@ use paddock_shared::{
 };
 use serde::{Deserialize, Serialize};
 
+use crate::auth::Scope;
+
 /// Stores one of the API's enums as its short word.
 mod word {
     use paddock_proto::Word;
@@ -56,6 +58,13 @@ pub struct RunDocument {
     pub effect_key: String,
     pub dry_run: bool,
     pub fork: bool,
+    pub organisation: String,
+    pub project: String,
+    pub submitted_by: String,
+    /// The names of the sessions that it starts from and saves, and how long the latter lasts.
+    pub from_session: String,
+    pub save_session: String,
+    pub session_ms: u64,
     pub url: String,
     pub site: String,
     pub trace_id: String,
@@ -97,7 +106,11 @@ pub struct RunDocument {
 
 impl RunDocument {
     pub fn lease(&self) -> Lease {
-        Lease { run_id: self.id.clone(), token: self.token }
+        Lease { run_id: self.id.clone(), token: self.token, proof: String::new() }
+    }
+
+    pub fn scope(&self) -> Scope {
+        Scope { organisation: self.organisation.clone(), project: self.project.clone(), is_fork: self.fork }
     }
 
     pub fn record_attempts(&self) -> Vec<u32> {
@@ -137,6 +150,9 @@ pub struct Entry {
     pub ledger: String,
     pub effect_key: String,
     pub run: String,
+    pub organisation: String,
+    pub project: String,
+    pub fork: bool,
     pub token: u64,
     pub step: u32,
     /// The run's digest for that step.
@@ -157,6 +173,10 @@ pub struct Entry {
 }
 
 impl Entry {
+    pub fn scope(&self) -> Scope {
+        Scope { organisation: self.organisation.clone(), project: self.project.clone(), is_fork: self.fork }
+    }
+
     pub fn may_have_worked(&self) -> bool {
         effect::may_have_worked(self.kind, self.state)
     }
@@ -231,6 +251,10 @@ impl Snapshot {
             url: run.url.clone(),
             reused_from: run.reused_from.clone(),
             attempts: run.attempts,
+            organisation: run.organisation.clone(),
+            project: run.project.clone(),
+            fork: run.fork,
+            submitted_by: run.submitted_by.clone(),
             node: run.node.clone(),
             create_time: Some(time(run.created_ms).into()),
             end_time: run.ended_ms.map(|ended| time(ended).into()),
@@ -242,4 +266,13 @@ impl From<&Snapshot> for StoredRun {
     fn from(snapshot: &Snapshot) -> Self {
         Self { run: Some(snapshot.to_run()), record_attempts: snapshot.run.record_attempts() }
     }
+}
+
+/// A sealed spec or checkpoint, and where Redis has it.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Sealed {
+    pub key: String,
+    /// For a checkpoint: the entry that it follows.
+    pub entry: Option<String>,
+    pub sealed: String,
 }

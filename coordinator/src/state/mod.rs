@@ -2,6 +2,7 @@
 //! again: an error from here is `UNAVAILABLE`, which means "maybe done".
 
 mod documents;
+mod options;
 mod scripts;
 
 use std::time::Duration;
@@ -18,8 +19,8 @@ use serde_json::Value;
 
 #[cfg(test)]
 pub use self::documents::Phase;
-pub use self::documents::{Entry, Leased, Ledger, RunDocument, Snapshot};
-pub use self::scripts::Ending;
+pub use self::documents::{Entry, Leased, Ledger, RunDocument, Sealed, Snapshot};
+pub use self::{options::RedisOptions, scripts::Ending};
 
 /// Longer than a slow fsync, and shorter than a lease.
 const RESPONSE_TIMEOUT: Duration = Duration::from_secs(3);
@@ -47,8 +48,8 @@ fn unavailable(error: RedisError) -> Failure {
 }
 
 impl State {
-    pub async fn connect(url: &str) -> anyhow::Result<Self> {
-        let client = Client::open(url).context("--redis is not a Redis URL; write it as in redis://127.0.0.1:6379")?;
+    pub async fn connect(options: &RedisOptions) -> anyhow::Result<Self> {
+        let client = options.client()?;
         let config = ConnectionManagerConfig::new()
             .set_response_timeout(Some(RESPONSE_TIMEOUT))
             .set_connection_timeout(Some(RESPONSE_TIMEOUT))
@@ -81,6 +82,11 @@ impl State {
         command.query_async(&mut self.connection.clone()).await.map_err(unavailable)
     }
 
+    /// Tells every coordinator, as the scripts' `announce` does.
+    pub async fn announce(&self, news: &str) -> Result<(), Failure> {
+        self.query(redis::cmd("PUBLISH").arg(key(&["events"])).arg(news)).await
+    }
+
     async fn run<T: DeserializeOwned>(&self, script: &redis::Script, mut args: Value) -> Result<T, Failure> {
         // Lua reads an absent field as nil, but a null as a value.
         if let Some(fields) = args.as_object_mut() {
@@ -97,15 +103,14 @@ impl State {
     }
 
     /// Up to `count` ids from an index of `<time>:<id>` positions, each with its position, beyond `after`.
-    pub async fn scan(&self, index: Index, after: &str, count: usize) -> Result<Vec<(String, String)>, Failure> {
+    pub async fn scan(&self, index: Index<'_>, after: &str, count: usize) -> Result<Vec<(String, String)>, Failure> {
         let (command, name, start, end) = match index {
-            Index::RunsNewestFirst => ("ZREVRANGEBYLEX", "runs", "+", "-"),
-            Index::UnknownOldestFirst => ("ZRANGEBYLEX", "unknown", "-", "+"),
+            Index::RunsNewestFirst(owner) => ("ZREVRANGEBYLEX", ["runs", owner], "+", "-"),
+            Index::UnknownOldestFirst(owner) => ("ZRANGEBYLEX", ["unknown", owner], "-", "+"),
         };
         let start = if after.is_empty() { start.to_owned() } else { format!("({after}") };
-        let positions: Vec<String> = self
-            .query(redis::cmd(command).arg(key(&[name])).arg(start).arg(end).arg("LIMIT").arg(0).arg(count))
-            .await?;
+        let positions: Vec<String> =
+            self.query(redis::cmd(command).arg(key(&name)).arg(start).arg(end).arg("LIMIT").arg(0).arg(count)).await?;
         Ok(positions
             .into_iter()
             .map(|position| (position.rsplit(':').next().unwrap_or_default().to_owned(), position))
@@ -122,8 +127,11 @@ impl State {
     }
 }
 
+/// An empty owner stands for the whole farm.
 #[derive(Clone, Copy)]
-pub enum Index {
-    RunsNewestFirst,
-    UnknownOldestFirst,
+pub enum Index<'a> {
+    /// Of `ORGANISATION/PROJECT`.
+    RunsNewestFirst(&'a str),
+    /// Of an organisation.
+    UnknownOldestFirst(&'a str),
 }

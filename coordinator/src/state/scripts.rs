@@ -10,7 +10,7 @@ use paddock_shared::{
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
-use super::{Entry, Leased, RunDocument, Snapshot, State};
+use super::{Entry, Leased, RunDocument, Sealed, Snapshot, State};
 
 /// Queued and running runs in one pool. At a few KiB each, they fit in a small Redis.
 const MAX_LIVE_RUNS: usize = 200_000;
@@ -130,6 +130,21 @@ impl State {
 
     pub async fn resolve(&self, id: &str, happened: bool, by: &str, why: &str) -> Result<Entry, Failure> {
         self.run(script!("resolve"), json!({"id": id, "happened": happened, "by": by, "why": why})).await
+    }
+
+    /// With the cursor to go on from, if there may be more.
+    pub async fn scan_sealed(&self, cursor: u64) -> Result<(Option<u64>, Vec<Sealed>), Failure> {
+        #[derive(Deserialize)]
+        struct Page {
+            cursor: String,
+            values: HashMap<String, Sealed>,
+        }
+        let page: Page = self.run(script!("scan_sealed"), json!({"cursor": cursor.to_string()})).await?;
+        Ok((page.cursor.parse().ok().filter(|cursor| *cursor != 0), page.values.into_values().collect()))
+    }
+
+    pub async fn replace_sealed(&self, value: &Sealed, replacement: &str) -> Result<(), Failure> {
+        self.run(script!("replace_sealed"), json!({"value": value, "replacement": replacement})).await
     }
 
     pub async fn read_runs(

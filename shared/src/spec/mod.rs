@@ -2,6 +2,7 @@
 
 mod reads;
 mod secrets;
+mod session;
 mod steps;
 mod totp;
 mod visit;
@@ -68,6 +69,9 @@ impl ValidRun {
         let addresses = addresses(&spec, &url)?;
         let rules = site_rules(&spec, &addresses)?;
         let reads = each("reads", &spec.reads, |text| text.parse())?;
+        if let Some(session) = &mut spec.session {
+            session::complete(session).map_err(|failure| failure.at("session"))?;
+        }
         if let Some(schema) = &spec.output_schema {
             output_validator(schema).map_err(|failure| failure.at("output_schema"))?;
         }
@@ -144,7 +148,8 @@ pub fn output_validator(schema: &prost_types::Struct) -> Result<jsonschema::Vali
         .map_err(|error| Failure::invalid(format!("this is not a JSON Schema that stands alone: {error}")))
 }
 
-fn each<I, T>(field: &str, items: &[I], parse: impl Fn(&I) -> Result<T, Failure>) -> Result<Vec<T>, Failure> {
+/// Parses each entry of a list. A failure gets the entry's place.
+pub fn each<I, T>(field: &str, items: &[I], parse: impl Fn(&I) -> Result<T, Failure>) -> Result<Vec<T>, Failure> {
     items
         .iter()
         .enumerate()

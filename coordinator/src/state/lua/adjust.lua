@@ -5,8 +5,9 @@ local run = load_run(args.run_id)
 if run then
   run.cost = run.cost + args.change
   redis.call("SET", key("run", run.id), cjson.encode(run), "KEEPTTL")
-end
-if redis.call("EXISTS", key("spend", args.day)) == 1 then
-  redis.call("INCRBY", key("spend", args.day), string.format("%d", args.change))
+  local spend = key("spend", args.day, run.organisation)
+  if redis.call("EXISTS", spend) == 1 then
+    redis.call("INCRBY", spend, string.format("%d", args.change))
+  end
 end
 return ok()

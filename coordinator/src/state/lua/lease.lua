@@ -10,14 +10,10 @@ run.phase, run.node, run.token = "running", args.node, math.max(run.token + 1, n
 save_run(run)
 redis.call("ZADD", key("due", run.pool), now + args.lease_ms, id)
 
-local checkpoints, flat = {}, redis.call("HGETALL", key("checkpoints", run.ledger))
-for index = 1, #flat, 2 do
-  checkpoints[flat[index]] = flat[index + 1]
-end
 return ok({
   run = run,
   spec = redis.call("GET", key("spec", id)),
   ledger = load_ledger(run.ledger),
   entries = load_entries(run.ledger),
-  checkpoints = checkpoints,
+  checkpoints = read_hash(key("checkpoints", run.ledger)),
 })

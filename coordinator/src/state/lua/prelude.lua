@@ -37,6 +37,14 @@ local function read(name)
   return text and cjson.decode(text)
 end
 
+local function read_hash(name)
+  local fields, flat = {}, redis.call("HGETALL", name)
+  for index = 1, #flat, 2 do
+    fields[flat[index]] = flat[index + 1]
+  end
+  return fields
+end
+
 local function load_run(id)
   return read(key("run", id))
 end
@@ -77,14 +85,16 @@ local function may_have_worked(entry)
   return is_guarded(entry) and entry.state ~= "refused" and entry.state ~= "not_sent"
 end
 
--- Also keeps the operators' list of unknown effects.
+-- Also keeps the lists of unknown effects: the farm's and the organisation's.
 local function save_entry(entry)
   redis.call("HSET", key("entries", entry.ledger), entry.id, cjson.encode(entry))
   local position = string.format("%013d:%s", entry.claimed_ms, entry.id)
   if entry.state == "unknown" and is_guarded(entry) then
-    redis.call("ZADD", key("unknown"), 0, position)
+    redis.call("ZADD", key("unknown", ""), 0, position)
+    redis.call("ZADD", key("unknown", entry.organisation), 0, position)
     redis.call("HSET", key("unknown-ledgers"), entry.id, entry.ledger)
-  elseif redis.call("ZREM", key("unknown"), position) == 1 then
+  elseif redis.call("ZREM", key("unknown", ""), position) == 1 then
+    redis.call("ZREM", key("unknown", entry.organisation), position)
     redis.call("HDEL", key("unknown-ledgers"), entry.id)
   end
 end

@@ -16,8 +16,10 @@ end
 run.created_ms = now
 redis.call("SET", key("request", run.request), run.id)
 redis.call("SET", key("spec", run.id), args.spec)
-redis.call("ZADD", key("runs"), 0, string.format("%013d:%s", now, run.id))
-redis.call("ZREMRANGEBYLEX", key("runs"), "-", string.format("(%013d", now - RETENTION_MS))
+for _, owner in ipairs({ "", run.organisation .. "/" .. run.project }) do
+  redis.call("ZADD", key("runs", owner), 0, string.format("%013d:%s", now, run.id))
+  redis.call("ZREMRANGEBYLEX", key("runs", owner), "-", string.format("(%013d", now - RETENTION_MS))
+end
 
 local ledger = load_ledger(run.ledger)
 if ledger.holder then
