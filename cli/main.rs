@@ -62,7 +62,7 @@ enum Command {
     /// Shows who changed what, newest first
     Audit {
         #[command(flatten)]
-        which: orgs::Audit,
+        which: orgs::Trail,
         #[command(flatten)]
         farm: FarmOptions,
     },

@@ -54,7 +54,7 @@ pub enum Projects {
 }
 
 #[derive(clap::Args)]
-pub struct Audit {
+pub struct Trail {
     #[command(flatten)]
     owner: OwnerOption,
     /// The most events to show
@@ -111,7 +111,7 @@ pub async fn projects(client: &Client, command: Projects) -> anyhow::Result<()> 
     Ok(())
 }
 
-pub async fn audit(client: &Client, Audit { owner, limit }: Audit) -> anyhow::Result<()> {
+pub async fn audit(client: &Client, Trail { owner, limit }: Trail) -> anyhow::Result<()> {
     let mut request = ListAuditEventsRequest { organisation: owner.org, page_size: limit, page_token: String::new() };
     while request.page_size > 0 {
         let ListAuditEventsResponse { events, next_page_token } =

@@ -1,7 +1,7 @@
 //! Seals what must not rest in the clear, with AES-256-GCM under a key derived from a master key. A sealed value
 //! names its master key by an id, so several can be in use while one replaces another.
 
-use anyhow::{Context, ensure};
+use anyhow::{anyhow, ensure};
 use aws_lc_rs::{
     aead::{AES_256_GCM, Aad, LessSafeKey, NONCE_LEN, Nonce},
     hkdf, hmac,
@@ -102,7 +102,7 @@ impl Vault {
         }
         let key: String = vault
             .open(Purpose::FingerprintKey, &sealed.unwrap_or_default())
-            .context("this store was set up under another master key")?;
+            .map_err(|failure| anyhow!("this store was set up under another master key: {failure}"))?;
         Ok(Self { fingerprints: hmac::Key::new(hmac::HMAC_SHA256, key.as_bytes()), ..vault })
     }
 

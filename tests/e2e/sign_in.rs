@@ -61,7 +61,8 @@ fn only_a_valid_token_of_a_member_gets_their_role() {
         (sign("theirs", &strangers, &claims), "issuer lacks"),
         (format!("{}.{payload}.", BASE64_URL_SAFE_NO_PAD.encode(r#"{"alg":"none"}"#)), "not a signed JWT"),
         (
-            jsonwebtoken::encode(&by_shared_secret, &claims, &EncodingKey::from_secret(key.public_key_raw())).unwrap(),
+            jsonwebtoken::encode(&by_shared_secret, &claims, &EncodingKey::from_secret(key.public_key_raw()).unwrap())
+                .unwrap(),
             "not signed",
         ),
     ] {
