@@ -66,7 +66,7 @@ impl Node {
         let client =
             NodeServiceClient::new(tls.connect(&server, &token, &[])?).max_decoding_message_size(MAX_MESSAGE_BYTES);
         tokio::task::spawn_blocking(detect::warm_up);
-        let network = Arc::new(Network { guard: guard.clone(), tls: trust.client_config()? });
+        let network = Arc::new(Network::new(guard.clone(), &trust)?);
         let (browsers, browser) = Browsers::start(browser, network, expected_runs.unwrap_or(usize::MAX)).await?;
         let (leases, (lease_time, renewal_pace)) =
             (Leases::new(client.clone()), watch::channel(Duration::from_secs(1)));
@@ -114,7 +114,7 @@ pub async fn try_browser(options: BrowserOptions) -> anyhow::Result<String> {
         options.executable()?.display(),
         if options.no_sandbox { "without its sandbox" } else { "sandboxed" }
     );
-    let network = Arc::new(Network { guard: Guard::default(), tls: TrustOptions::default().client_config()? });
+    let network = Arc::new(Network::new(Guard::default(), &TrustOptions::default())?);
     let (browsers, actor) = Browsers::start(options, network, 1).await?;
     let tried = browsers.context().await.map(drop);
     drop(browsers);

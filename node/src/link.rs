@@ -4,7 +4,14 @@ use std::sync::Mutex;
 
 use paddock_proto::{node_service_client::NodeServiceClient, *};
 use paddock_shared::{
-    Failure, budget::to_proto, connect::Connection, lock, task::until_answered, telemetry, text::clip,
+    Failure,
+    budget::to_proto,
+    connect::Connection,
+    lock,
+    spec::{declared_secrets, hide_header_values},
+    task::until_answered,
+    telemetry,
+    text::clip,
 };
 use serde_json::Value;
 use tokio::time::Instant;
@@ -70,7 +77,11 @@ impl Link {
 
     pub async fn store(&self, mut batch: StoreStepsRequest) -> Result<(), Failure> {
         for record in &mut batch.records {
-            record.settings = record.settings.take().and_then(|settings| self.redacted(&settings));
+            record.settings = record.settings.take().and_then(|mut settings| {
+                declared_secrets(&mut settings).for_each(|(_, secret)| secret.source = None);
+                hide_header_values(&mut settings);
+                self.redacted(&settings)
+            });
             record.written = record.written.take().and_then(|step| self.redacted(&step));
             let StepRecord {
                 action,
@@ -139,6 +150,15 @@ impl Link {
         }
         send!(self.put_recording(PutRecordingRequest { lease: self.lease(), step, recording: Some(recording) }))
             .map(drop)
+    }
+
+    pub async fn saved_session(&self) -> Result<String, Failure> {
+        Ok(send!(self.get_session(GetSessionRequest { lease: self.lease() }))?.session)
+    }
+
+    /// Like a checkpoint, it is not redacted: the coordinator seals it.
+    pub async fn save_session(&self, session: String) -> Result<(), Failure> {
+        send!(self.put_session(PutSessionRequest { lease: self.lease(), session })).map(drop)
     }
 
     fn redacted<M: Described>(&self, message: &M) -> Option<M> {

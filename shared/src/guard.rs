@@ -2,6 +2,7 @@
 
 use std::{
     collections::HashSet,
+    io,
     net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, UdpSocket},
     sync::{Arc, Mutex},
 };
@@ -91,7 +92,10 @@ impl Guard {
 
     /// Fails with `ADDRESS_REFUSED`, or with `NAVIGATION_FAILED` if the name has no address.
     pub async fn route(&self, url: &Url) -> Result<Route, Failure> {
-        self.find_route(url).await.map_err(|failure| match self.is_for_strangers {
+        let system = |name: String| async move {
+            Ok(tokio::net::lookup_host((name, 0)).await?.map(|found| found.ip()).collect())
+        };
+        self.route_by(url, system).await.map_err(|failure| match self.is_for_strangers {
             // A stranger must not learn which private names exist.
             true => Failure::new(
                 Reason::AddressRefused,
@@ -101,16 +105,37 @@ impl Guard {
         })
     }
 
-    async fn find_route(&self, url: &Url) -> Result<Route, Failure> {
+    /// `resolver` is asked once at most, so a name that changes its answer gains nothing.
+    async fn route_by<F: Future<Output = io::Result<Vec<IpAddr>>>>(
+        &self,
+        url: &Url,
+        resolver: impl FnOnce(String) -> F,
+    ) -> Result<Route, Failure> {
         let addresses = match url.host() {
             Some(Host::Ipv4(address)) => vec![address.into()],
             Some(Host::Ipv6(address)) => vec![address.into()],
-            _ => self.look_up(host_of(url)).await?,
+            // `127.0.0.1..` is a name to a URL's parser, and without its dots an address to the resolver.
+            Some(Host::Domain(name)) if name.contains("..") => {
+                return Err(Failure::new(
+                    Reason::AddressRefused,
+                    format!("{name} is not a host name; remove the extra dot"),
+                ));
+            }
+            _ => self.look_up(host_of(url), resolver).await?,
         };
         self.judge(url, &addresses)
     }
 
-    async fn look_up(&self, name: &str) -> Result<Vec<IpAddr>, Failure> {
+    /// For a name that only an upstream proxy can resolve. It is held to the rules for a public site.
+    pub fn route_unresolved(&self, url: &Url) -> Result<Route, Failure> {
+        Ok(if public_upgrades(url, "CIDR")? { Route::UpgradeToHttps } else { Route::Direct(Vec::new()) })
+    }
+
+    async fn look_up<F: Future<Output = io::Result<Vec<IpAddr>>>>(
+        &self,
+        name: &str,
+        resolver: impl FnOnce(String) -> F,
+    ) -> Result<Vec<IpAddr>, Failure> {
         let fixed = self.options.resolve.iter().filter(|(host, _)| host == name);
         let fixed: Vec<IpAddr> = fixed.map(|(_, address)| *address).collect();
         if !fixed.is_empty() {
@@ -127,10 +152,8 @@ impl Guard {
         if is_local_name(name) && self.options.allow_private.is_empty() {
             return Err(refusal(format!("{name} is a local name"), "CIDR"));
         }
-        match tokio::net::lookup_host((name, 0)).await {
-            Ok(found) => Ok(found.map(|address| address.ip()).collect()),
-            Err(error) => Err(Failure::new(Reason::NavigationFailed, format!("{name} has no address: {error}"))),
-        }
+        let found = resolver(name.to_owned()).await;
+        found.map_err(|error| Failure::new(Reason::NavigationFailed, format!("{name} has no address: {error}")))
     }
 
     /// The pure part: whether `url` may be reached at all of `addresses`.
@@ -151,14 +174,7 @@ impl Guard {
                 AddressClass::Public if is_literal => {
                     return Err(refusal(format!("{subject} an IP address, not a name"), &flag));
                 }
-                AddressClass::Public if is_local_name(host) => {
-                    return Err(refusal(format!("{host} is a local name"), &flag));
-                }
-                AddressClass::Public => match (url.scheme(), port) {
-                    ("https", 443) => {}
-                    ("http", 80) => upgrade = true,
-                    _ => return Err(refusal(format!("{host} is public, and only its https port 443 is open"), &flag)),
-                },
+                AddressClass::Public => upgrade |= public_upgrades(url, &flag)?,
             }
         }
         let checked = addresses.iter().map(|address| SocketAddr::new(*address, port)).collect();
@@ -180,6 +196,17 @@ impl Guard {
         lock(&self.own).iter().filter(|own| own.port() == port).any(|own| {
             own.ip() == address || address.is_unspecified() || (own.ip().is_unspecified() && is_this_machine())
         })
+    }
+}
+
+/// Whether the address of a public site must open as https instead.
+fn public_upgrades(url: &Url, exception: &str) -> Result<bool, Failure> {
+    let host = host_of(url);
+    match (url.scheme(), url.port()) {
+        _ if is_local_name(host) => Err(refusal(format!("{host} is a local name"), exception)),
+        ("https", None) => Ok(false),
+        ("http", None) => Ok(true),
+        _ => Err(refusal(format!("{host} is public, and only its https port 443 is open"), exception)),
     }
 }
 
@@ -232,6 +259,30 @@ mod tests {
         for url in ["https://93.184.216.34/", "https://shop.example.com:25/", "https://printer.local/"] {
             assert!(judge(&closed, url, &public).is_err(), "{url}");
         }
+    }
+
+    #[tokio::test]
+    async fn a_name_that_changes_its_answer_gains_nothing() {
+        let answers = Mutex::new(vec!["127.0.0.1", "93.184.216.34"]);
+        let resolver = |_| std::future::ready(Ok(vec![lock(&answers).pop().unwrap().parse().unwrap()]));
+        let (closed, url) = (guard(&[]), "https://shop.example.com/".parse().unwrap());
+        let checked = Route::Direct(vec!["93.184.216.34:443".parse().unwrap()]);
+        assert_eq!(closed.route_by(&url, resolver).await, Ok(checked));
+        assert_eq!(closed.route_by(&url, resolver).await.unwrap_err().reason, Reason::AddressRefused);
+    }
+
+    #[tokio::test]
+    async fn final_dots_do_not_make_an_address_a_name() {
+        let resolver = |name: String| std::future::ready(Ok(vec![name.parse().unwrap()]));
+        assert!(guard(&[]).route_by(&"https://93.184.216.34../".parse().unwrap(), resolver).await.is_err());
+    }
+
+    #[test]
+    fn a_name_with_no_address_is_held_to_the_rules_for_a_public_site() {
+        let route = |url: &str| guard(&["10.0.0.0/8"]).route_unresolved(&url.parse().unwrap());
+        assert_eq!(route("http://shop.example.com/"), Ok(Route::UpgradeToHttps));
+        assert!(route("https://shop.example.com/").is_ok());
+        assert!(route("https://db.internal/").is_err() && route("https://shop.example.com:22/").is_err());
     }
 
     #[tokio::test]

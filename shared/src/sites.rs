@@ -77,7 +77,10 @@ impl FromStr for SitePattern {
         let is_label =
             |label: &str| !label.is_empty() && label.bytes().all(|b| b.is_ascii_alphanumeric() || b"-_".contains(&b));
         let well_formed = if url.domain().is_some() { host.split('.').all(is_label) } else { !wide };
-        if !well_formed || name.trim_end_matches('/').contains(['/', '\\', '?', '#', '@']) {
+        if !well_formed
+            || url.authority().contains("..")
+            || name.trim_end_matches('/').contains(['/', '\\', '?', '#', '@'])
+        {
             return Err(invalid());
         }
         Ok(if wide { Self::Domain(host.to_owned()) } else { Self::Host(host.to_owned()) })
@@ -166,9 +169,20 @@ mod tests {
 
     #[test]
     fn an_empty_malformed_or_shared_pattern_allows_nothing() {
-        for text in
-            ["", ",", " ", "a.com,b.com", "*.com", "*.co.uk", "*.github.io", "a.*.com", "a.com/x", "u@a.com", "*."]
-        {
+        for text in [
+            "",
+            ",",
+            " ",
+            "5..",
+            "a.com,b.com",
+            "*.com",
+            "*.co.uk",
+            "*.github.io",
+            "a.*.com",
+            "a.com/x",
+            "u@a.com",
+            "*.",
+        ] {
             assert!(SitePattern::allowance(text).is_err(), "{text:?}");
         }
     }

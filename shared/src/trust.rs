@@ -1,4 +1,4 @@
-//! The certificate authorities that sites and model endpoints are verified against.
+//! Whom the farm trusts on its way out: certificate authorities, and a company's proxy.
 
 use std::path::PathBuf;
 
@@ -8,15 +8,30 @@ use rustls::{
     pki_types::{CertificateDer, pem::PemObject},
 };
 
+use crate::proxy::ProxyOptions;
+
 #[derive(Debug, Clone, Default, clap::Args)]
 #[command(next_help_heading = "Network policy")]
 pub struct TrustOptions {
     /// A private certificate authority, trusted beside the system's
     #[arg(long, value_name = "PEM")]
     pub ca_file: Vec<PathBuf>,
+    #[command(flatten)]
+    pub proxy: ProxyOptions,
 }
 
 impl TrustOptions {
+    /// For an address that the operator gave. A redirect, or a proxy from the environment, would take the request
+    /// to a host that nobody declared, so there is neither.
+    pub fn http_client(&self) -> anyhow::Result<reqwest::ClientBuilder> {
+        let client = reqwest::Client::builder().tls_backend_preconfigured(self.client_config()?).no_proxy();
+        let client = client.redirect(reqwest::redirect::Policy::none()).retry(reqwest::retry::never());
+        Ok(match self.proxy.parse()? {
+            Some(proxy) => client.proxy(proxy.for_reqwest()),
+            None => client,
+        })
+    }
+
     pub fn client_config(&self) -> anyhow::Result<ClientConfig> {
         let mut roots = RootCertStore::empty();
         roots.add_parsable_certificates(rustls_native_certs::load_native_certs().certs);

@@ -50,9 +50,7 @@ struct Fault {
 impl Gateway {
     pub fn new(options: &ModelOptions, trust: &TrustOptions) -> anyhow::Result<Option<Self>> {
         let Some(endpoint) = options.endpoint()? else { return Ok(None) };
-        // A redirect or a proxy from the environment would take prompts to a host that nobody declared.
-        let client = reqwest::Client::builder().tls_backend_preconfigured(trust.client_config()?).no_proxy();
-        let client = client.redirect(reqwest::redirect::Policy::none()).retry(reqwest::retry::never()).build()?;
+        let client = trust.http_client()?.build()?;
         Ok(Some(Self { endpoint, client, max_output: options.model_max_output, daily_cap: options.max_daily_cost_usd }))
     }
 

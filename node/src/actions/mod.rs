@@ -9,6 +9,7 @@ mod highlight;
 mod hover;
 mod press;
 mod scroll;
+mod secret;
 mod select;
 mod typing;
 mod wait;

@@ -1,7 +1,7 @@
 //! What the planner and the actor are shown. On one page the actor's prompt only grows, by what has changed, so a
 //! provider can cache its start.
 
-use paddock_shared::spec::ValidRun;
+use paddock_shared::spec::{SecretKind, ValidRun};
 use serde_json::Value;
 
 use super::{
@@ -26,7 +26,16 @@ impl Conversation {
         let secrets: Vec<String> = run
             .secrets
             .iter()
-            .map(|(name, secret)| format!("{name} {}", Value::from(secret.purpose.as_str())).replace(" \"\"", ""))
+            .map(|(name, secret)| {
+                let kind = match secret.kind {
+                    SecretKind::Password => " (for a password field)",
+                    SecretKind::Totp(_) => {
+                        " (types the current one-time code; in a row of boxes, type it into the first)"
+                    }
+                    SecretKind::Plain | SecretKind::Username => "",
+                };
+                format!("{name} {}", Value::from(secret.purpose.as_str())).replace(" \"\"", "") + kind
+            })
             .collect();
         let mut brief = format!(
             "Goal: {goal}\nSites: {}\nSecrets: {}",

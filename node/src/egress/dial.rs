@@ -22,7 +22,9 @@ use paddock_shared::{
     Failure,
     guard::{Guard, Route},
     lock,
+    proxy::UpstreamProxy,
     sites::host_of,
+    trust::TrustOptions,
 };
 use rustls::{ClientConfig, pki_types::ServerName};
 use tokio::{
@@ -34,10 +36,11 @@ use tokio::{
 use tokio_rustls::TlsConnector;
 use url::Url;
 
+use super::tunnel::Tunneller;
 use crate::lease::LeaseClock;
 
 /// For each address of a name, and again for the TLS handshake.
-const CONNECT_TIME: Duration = Duration::from_secs(10);
+pub const CONNECT_TIME: Duration = Duration::from_secs(10);
 /// Connections for reads to one host. A browser opens six.
 const MAX_READ_CONNECTIONS: usize = 8;
 
@@ -46,6 +49,13 @@ const MAX_READ_CONNECTIONS: usize = 8;
 pub struct Network {
     pub guard: Guard,
     pub tls: ClientConfig,
+    pub proxy: Option<Arc<UpstreamProxy>>,
+}
+
+impl Network {
+    pub fn new(guard: Guard, trust: &TrustOptions) -> anyhow::Result<Self> {
+        Ok(Self { guard, tls: trust.client_config()?, proxy: trust.proxy.parse()?.map(Arc::new) })
+    }
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -69,6 +79,7 @@ type Permits = Mutex<HashMap<String, Arc<Semaphore>>>;
 pub struct Dialler {
     guard: Guard,
     tls: TlsConnector,
+    tunneller: Option<Tunneller>,
     lease: LeaseClock,
     /// Only for reads, so that they can never keep a write waiting.
     permits: Option<Arc<Permits>>,
@@ -87,6 +98,7 @@ impl Dialler {
         Self {
             guard: network.guard.clone(),
             tls: Arc::new(tls).into(),
+            tunneller: Tunneller::new(network),
             lease,
             permits: (purpose == Purpose::Reads).then(Arc::default),
         }
@@ -106,12 +118,23 @@ impl Dialler {
             Some(permits) => permits.acquire_owned().await.ok(),
             None => None,
         };
-        let Route::Direct(addresses) = self.guard.route(&url).await.map_err(DialError::Failed)? else {
+        let route = match self.guard.route(&url).await {
+            Err(failure)
+                if failure.reason == Reason::NavigationFailed
+                    && self.tunneller.as_ref().is_some_and(|tunneller| tunneller.resolves(host)) =>
+            {
+                self.guard.route_unresolved(&url)
+            }
+            route => route,
+        };
+        let Route::Direct(addresses) = route.map_err(DialError::Failed)? else {
             return Err(DialError::UpgradeToHttps);
         };
-        let tcp = connect(&addresses)
-            .await
-            .map_err(|error| failed(format!("{} cannot be reached: {error}", url.authority())))?;
+        let tcp = match self.tunneller.as_ref().filter(|tunneller| tunneller.serves(host, &addresses)) {
+            Some(tunneller) => tunneller.open(&url, &addresses).await,
+            None => connect(&addresses).await.map(|tcp| Box::new(tcp) as _),
+        };
+        let tcp = tcp.map_err(|error| failed(format!("{} cannot be reached: {error}", url.authority())))?;
         let (io, is_h2): (Box<dyn Io>, bool) = if url.scheme() == "https" {
             let name = ServerName::try_from(host.trim_matches(['[', ']']).to_owned())
                 .map_err(|error| failed(error.to_string()))?;
@@ -128,14 +151,14 @@ impl Dialler {
             let is_h2 = tls.get_ref().1.alpn_protocol() == Some(b"h2");
             (Box::new(tls), is_h2)
         } else {
-            (Box::new(tcp), false)
+            (tcp, false)
         };
         Ok(TokioIo::new(SiteConnection { io, is_h2, lease: self.lease, _permit: permit }))
     }
 }
 
 /// Each address gets a head start on the next, so one that is silent costs little.
-async fn connect(addresses: &[SocketAddr]) -> io::Result<TcpStream> {
+pub async fn connect(addresses: &[SocketAddr]) -> io::Result<TcpStream> {
     const HEAD_START: Duration = Duration::from_millis(250);
     let tries: Vec<_> = (0..)
         .zip(addresses)
@@ -170,7 +193,7 @@ impl tower_service::Service<Uri> for Dialler {
     }
 }
 
-trait Io: AsyncRead + AsyncWrite + Send + Unpin {}
+pub trait Io: AsyncRead + AsyncWrite + Send + Unpin {}
 impl<T: AsyncRead + AsyncWrite + Send + Unpin> Io for T {}
 
 pub struct SiteConnection {

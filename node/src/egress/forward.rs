@@ -75,7 +75,13 @@ impl Exchange {
     }
 
     pub async fn send(&self, purpose: Purpose, body: Body) -> Result<Response<Incoming>, NoReply> {
-        self.access.upstream.send(purpose, self.head.clone(), body).await
+        let Access { credentials, upstream, .. } = &*self.access;
+        let (mut head, is_page) =
+            (self.head.clone(), self.egress.look(|traffic| traffic.page.as_ref() == Some(&self.url)));
+        let is_steered = credentials.sign(&mut head, &self.url, is_page);
+        let mut response = upstream.send(purpose, head, body).await?;
+        credentials.note_reply(&self.head, &self.url, is_steered, response.headers_mut());
+        Ok(response)
     }
 
     /// What the page gets for what the site gave.

@@ -13,6 +13,7 @@ use tokio::{
 
 use super::{
     Egress, Terminator,
+    peer::is_the_browsers_user,
     upstream::{Body, empty},
 };
 
@@ -24,7 +25,8 @@ pub async fn accept(egress: Arc<Egress>, listener: TcpListener, terminator: Term
     let connections = Arc::new(Semaphore::new(MAX_CONNECTIONS));
     while let Ok(permit) = connections.clone().acquire_owned().await {
         let tcp = match listener.accept().await {
-            Ok((tcp, _)) => tcp,
+            Ok((tcp, peer)) if is_the_browsers_user(peer, egress.address) => tcp,
+            Ok(_) => continue,
             Err(error) => {
                 tracing::warn!(%error, "the proxy cannot accept a connection");
                 paddock_shared::task::Backoff::default().pause().await;

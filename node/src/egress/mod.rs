@@ -1,14 +1,17 @@
 //! The egress proxy: the one way out for a context's pages. It is closed until a run opens it, and again once that
 //! run or its lease has ended. It lives in the node's process, so if the node dies, nothing gets out.
 
+mod credentials;
 mod dial;
 mod forward;
 mod gate;
 mod gated;
 mod listen;
+mod peer;
 mod replies;
 mod terminator;
 mod traffic;
+mod tunnel;
 mod upstream;
 mod visit;
 mod write;
@@ -32,14 +35,14 @@ use url::Url;
 
 #[cfg(test)]
 pub use self::gate::Tallied;
+use self::{credentials::Credentials, upstream::Upstream, visit::VisitRules};
 pub use self::{
     dial::Network,
     gate::{Outcome, Sighting, Window},
     terminator::Terminator,
     traffic::{Traffic, Wire},
 };
-use self::{upstream::Upstream, visit::VisitRules};
-use crate::{lease::LeaseClock, run::Entries};
+use crate::{lease::LeaseClock, link::Link, run::Entries};
 
 /// Runs a proxy's tasks, all of which end when it closes.
 #[derive(Clone, Default)]
@@ -64,6 +67,7 @@ struct Access {
     lease: LeaseClock,
     entries: Arc<Entries>,
     upstream: Upstream,
+    credentials: Credentials,
     /// For a page read or check.
     visit: Option<VisitRules>,
 }
@@ -93,7 +97,7 @@ impl Egress {
         Ok((egress, accepting))
     }
 
-    pub fn open(&self, run: &ValidRun, lease: LeaseClock, entries: Arc<Entries>) {
+    pub fn open(&self, run: &ValidRun, lease: LeaseClock, entries: Arc<Entries>, link: Arc<Link>) {
         let visit = run.visit.map(|visit| VisitRules { visit, deadline: Instant::now() + run.longest_wait() });
         let narrowed = run.visit.filter(|visit| visit.check().public_addresses_only).map(|_| {
             let mut network = Network::clone(&self.network);
@@ -103,7 +107,15 @@ impl Egress {
         let network = narrowed.as_ref().unwrap_or(&self.network);
         let upstream = Upstream::new(network, &lease, &self.tasks);
         self.access.get_or_init(|| {
-            Arc::new(Access { rules: run.rules.clone(), reads: run.reads.clone(), lease, entries, upstream, visit })
+            Arc::new(Access {
+                rules: run.rules.clone(),
+                reads: run.reads.clone(),
+                lease,
+                entries,
+                upstream,
+                credentials: Credentials::new(run, link),
+                visit,
+            })
         });
         self.change(|traffic| {
             traffic.gate.is_read_only = run.spec.dry_run;
@@ -134,7 +146,7 @@ impl Egress {
     /// Checks a top-level document before it is asked for.
     pub fn enter_page(&self, url: &Url) -> Result<(), Failure> {
         self.check_page(url)?;
-        self.change(|traffic| (traffic.page, traffic.page_failure) = (Some(without_fragment(url.clone())), None));
+        self.change(|traffic| traffic.enter(without_fragment(url.clone())));
         Ok(())
     }
 

@@ -1,6 +1,6 @@
 //! What a run's proxy has seen, as plain data.
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::{BTreeSet, HashMap, VecDeque};
 
 use paddock_proto::{RequestFate, RequestRecord};
 use paddock_shared::{
@@ -18,6 +18,8 @@ use super::{
 /// For each step's record. Writes push reads out.
 const MAX_LOGGED: usize = 50;
 const MAX_SIGHTINGS: usize = 256;
+/// Of those whose storage is saved with a session.
+const MAX_ORIGINS: usize = 50;
 const MAX_COUNTED_ADDRESSES: usize = 2000;
 
 /// What has gone out under the open entry.
@@ -54,6 +56,8 @@ pub struct Traffic {
     pub arriving: u32,
     /// The newest top-level document that was asked for.
     pub page: Option<Url>,
+    /// Of every top-level document so far.
+    pub origins: BTreeSet<String>,
     /// Why the proxy answered for that document in the site's place.
     pub page_failure: Option<Failure>,
     /// The sites of the page and the frame that got the input.
@@ -78,6 +82,13 @@ impl Traffic {
     pub fn close_tally(&mut self) {
         self.gate.close_tally();
         self.wire = Wire::default();
+    }
+
+    pub fn enter(&mut self, page: Url) {
+        if self.origins.len() < MAX_ORIGINS && page.has_host() {
+            self.origins.insert(page.origin().ascii_serialization());
+        }
+        (self.page, self.page_failure) = (Some(page), None);
     }
 
     pub fn is_own_host(&self, url: &Url, rules: &SiteRules) -> bool {

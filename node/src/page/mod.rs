@@ -5,6 +5,7 @@ mod aim;
 mod events;
 mod find;
 mod keyboard;
+mod mask;
 mod picture;
 mod pointer;
 mod session;
@@ -35,6 +36,7 @@ pub use self::{
     aim::{Aim, Point},
     events::{Attached, PausedRequest},
     find::{Handle, Locator},
+    mask::Masker,
     picture::Camera,
     pointer::Click,
     session::Session,

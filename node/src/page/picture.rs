@@ -9,18 +9,15 @@ use chromiumoxide::cdp::browser_protocol::page::{CaptureScreenshotFormat, Captur
 use paddock_shared::Failure;
 use serde_json::json;
 use tokio::time::Instant;
-use url::Url;
 
-use super::{Page, World, unless_gone};
+use super::{Masker, Page, World, unless_gone};
 
 const JPEG_QUALITY: i64 = 70;
-/// For a frame that arrives during a picture. One that hangs, or is replaced without end, is pictured as it is.
-const MAX_RETAKES: u32 = 1;
 /// A canvas or a video changes with no sign in the DOM, so no picture serves for longer.
 const REUSE_TIME: Duration = Duration::from_millis(200);
 
 impl Page {
-    /// Nothing is masked: see [`Camera`].
+    /// Nothing is masked: see [`Masker`].
     pub async fn screenshot(&self) -> Result<Bytes, Failure> {
         loop {
             let top = self.top_world().await?;
@@ -63,14 +60,18 @@ pub struct Camera {
     count: u32,
     last: Option<Shot>,
     unsent: BTreeMap<String, Bytes>,
+    /// The first picture, and what stands in for one that could not be masked.
+    blank: Bytes,
 }
 
 impl Camera {
-    pub fn new(attempt: u32) -> Self {
-        Self { attempt, count: 0, last: None, unsent: BTreeMap::new() }
+    pub fn new(attempt: u32, blank: Bytes) -> Self {
+        let mut camera = Self { attempt, count: 0, last: None, unsent: BTreeMap::new(), blank: blank.clone() };
+        camera.keep(blank, Vec::new());
+        camera
     }
 
-    pub fn keep(&mut self, jpeg: Bytes, worlds: Vec<World>) -> String {
+    fn keep(&mut self, jpeg: Bytes, worlds: Vec<World>) -> String {
         self.count += 1;
         let name = format!("{}-{}.jpg", self.attempt, self.count);
         self.unsent.insert(name.clone(), jpeg.clone());
@@ -92,31 +93,16 @@ impl Camera {
         std::mem::take(&mut self.unsent)
     }
 
-    /// The name of a picture of the page as it is now, and whether it had to be taken. `secrets` gives the values
-    /// to mask in a frame at some address.
-    pub async fn current(
-        &mut self,
-        page: &Page,
-        secrets: impl Fn(Option<Url>) -> Vec<String>,
-    ) -> Result<(String, bool), Failure> {
+    /// The name of a picture of the page as it is now, and whether it had to be taken.
+    pub async fn current(&mut self, masker: Masker<'_>) -> Result<(String, bool), Failure> {
         if let Some(last) = self.last.as_ref().filter(|last| last.taken.elapsed() < REUSE_TIME) {
-            let answers = page.call_each::<bool>("hasChanged", |_| json!([])).await?;
+            let answers = masker.page.call_each::<bool>("hasChanged", |_| json!([])).await?;
             if answers.iter().map(|(world, _)| world).eq(&last.worlds) && !answers.iter().any(|(_, changed)| *changed) {
                 return Ok((last.name.clone(), false));
             }
         }
-        let mut retakes = 0;
-        loop {
-            let masked =
-                page.call_each::<bool>("beforePicture", |world| json!([secrets(page.frame_url(world))])).await?;
-            let worlds: Vec<World> = masked.into_iter().map(|(world, _)| world).collect();
-            let jpeg = page.screenshot().await?;
-            // A document that arrived in between has not been masked.
-            let now = page.worlds().await?;
-            retakes += 1;
-            if worlds == now || (worlds.first() == now.first() && retakes > MAX_RETAKES) {
-                return Ok((self.keep(jpeg, worlds), true));
-            }
-        }
+        let masked = masker.picture(|| masker.page.screenshot()).await?;
+        let (jpeg, worlds) = masked.unwrap_or_else(|| (self.blank.clone(), Vec::new()));
+        Ok((self.keep(jpeg, worlds), true))
     }
 }

@@ -32,6 +32,8 @@ const SCRIPTS: &str = concat!(
     include_str!("js/names.js"),
     include_str!("js/find.js"),
     include_str!("js/ready.js"),
+    include_str!("js/secret.js"),
+    include_str!("js/mask.js"),
     include_str!("js/picture.js"),
     include_str!("js/controls.js"),
     include_str!("js/pointer.js"),

@@ -66,7 +66,7 @@ pub async fn carry_out(
 ) -> Result<(), Failure> {
     let axe = if visit.is_read() { "" } else { interrupts.within_a_step(checks::engine()).await? };
     let (started, start_time, deadline) = (Instant::now(), SystemTime::now(), interrupts.step_deadline());
-    context.egress.open(run, interrupts.lease.clone(), Arc::new(Entries::new(Slot::new(link.clone()))));
+    context.egress.open(run, interrupts.lease.clone(), Arc::new(Entries::new(Slot::new(link.clone()))), link.clone());
     let visitor = Visitor::begin(run, visit, context, deadline)?;
     let work = async {
         match visit.job {

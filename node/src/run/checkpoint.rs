@@ -11,6 +11,7 @@ use super::{
     Turn,
     entries::Intent,
     runner::Runner,
+    session::MAX_SESSION_BYTES,
     turn::Orders,
     verdict::{self, Evidence},
 };
@@ -18,8 +19,6 @@ use crate::{browser::Context, egress::Wire};
 
 /// A page that takes longer to give up its storage gets no checkpoint.
 const READING_TIME: Duration = Duration::from_secs(1);
-/// Nor does a session that is larger.
-const MAX_SESSION_BYTES: usize = 8 << 20;
 
 impl Runner {
     /// With whether a field holds input that the site has not been sent.
@@ -28,13 +27,14 @@ impl Runner {
             return Ok(None);
         };
         let has_unsent_input = read?;
+        self.session.teach(&mut self.link.redactor());
         let session = serde_json::to_string(&self.session).map_err(Failure::internal)?;
         let checkpoint = Checkpoint {
             next_step,
             url: self.context.page.url(),
             output: Some(json::to_struct(self.output.clone())),
             gate: self.context.egress.look(|traffic| traffic.gate.memory()),
-            passwords: self.link.redactor().typed_passwords().to_vec(),
+            password_steps: self.password_steps.clone(),
             agent: self.agent_memory.clone(),
             session,
         };
@@ -69,10 +69,10 @@ impl Runner {
 
     /// Has a record of its own. If an entry was left open, only its step's `verify` lets the run go on.
     pub async fn resume(&mut self, checkpoint: Checkpoint, open_effect: Option<Effect>) -> Result<(), Failure> {
-        checkpoint.passwords.iter().for_each(|password| self.link.redactor().add_typed_password(password));
+        checkpoint.password_steps.iter().for_each(|step| self.hide_text_of(*step));
         self.output = checkpoint.output.as_ref().map(json::from_struct).unwrap_or_default();
         self.context.egress.change(|traffic| traffic.gate.remember(&checkpoint.gate)).map_err(Failure::internal)?;
-        self.session = serde_json::from_str(&checkpoint.session).map_err(Failure::internal)?;
+        self.take_over_session(&checkpoint.session)?;
 
         self.agent_memory.clone_from(&checkpoint.agent);
 
@@ -97,7 +97,7 @@ impl Turn<'_> {
         let Context { page, egress, .. } = &*context;
         let interrupts = self.runner.interrupts.clone();
         self.runner.camera.forget();
-        interrupts.guard(self.deadline, page.restore_session(&self.runner.session)).await?;
+        interrupts.guard(self.deadline, page.restore_session(&self.runner.session, &self.runner.run.rules)).await?;
         if let Some(effect) = open_effect {
             return self.verify_open_effect(effect, checkpoint).await;
         }

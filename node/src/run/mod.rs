@@ -8,6 +8,7 @@ mod input;
 mod interrupts;
 mod recorder;
 mod runner;
+mod session;
 mod turn;
 mod verdict;
 mod verify;
@@ -97,7 +98,7 @@ pub fn attempt(services: Services, assignment: Assignment, lease_time: Duration)
 async fn carry_out(services: &Services, assignment: Assignment, held: &Held, link: Arc<Link>) -> Result<(), Stop> {
     let Assignment { spec, attempt, spent, checkpoint, open_effect, .. } = assignment;
     let (run, spent) = (ValidRun::new(spec.unwrap_or_default(), &Limits::NO_CEILING)?, spent.unwrap_or_default());
-    link.redactor().add(run.secrets.iter().map(|(name, secret)| (name.as_str(), secret.value.as_str())));
+    link.redactor().add_run(&run);
     let deadline = Instant::now() + run.limits.time.saturating_sub(from_proto(spent.time));
     let mut interrupts = Interrupts {
         lease: held.clock.clone(),

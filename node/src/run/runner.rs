@@ -1,16 +1,13 @@
 //! Takes a run through its steps.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::SystemTime};
 
 use paddock_proto::{
     Checkpoint, Effect, EffectKind, Reason, RunSpec, StepRecord, StoreStepsRequest, Verify, json, step::Action,
+    type_action::Content,
 };
-use paddock_shared::{
-    Failure,
-    spec::{ValidRun, declared_secrets},
-};
+use paddock_shared::{Failure, spec::ValidRun};
 use serde_json::{Map, Value};
-use url::Url;
 
 use super::{
     Entries, Stop,
@@ -23,11 +20,9 @@ use crate::{
     agent::{self, References, View},
     browser::Context,
     link::Link,
-    page::{Camera, Session},
+    page::{Camera, Masker, Session},
+    redact::TYPED_PASSWORD,
 };
-
-/// Shorter values would black out half of the page.
-const MIN_MASKED_CHARS: usize = 4;
 
 /// A claim that stays open over several steps, as for a bank's challenge.
 pub struct Commit {
@@ -76,6 +71,9 @@ pub struct Runner {
     /// Steps of all attempts, this one's included.
     pub steps_spent: u32,
     pub attempt: u32,
+    pub started: SystemTime,
+    /// Written steps that have typed their text into a password field.
+    pub password_steps: Vec<u32>,
     /// Goes into checkpoints while the agent has a step.
     pub agent_memory: String,
     pub references: References,
@@ -93,9 +91,8 @@ impl Runner {
         steps_spent: u32,
     ) -> Self {
         let entries = Arc::new(Entries::new(Slot::new(link.clone())));
-        context.egress.open(&run, interrupts.lease.clone(), entries.clone());
-        let mut camera = Camera::new(attempt);
-        camera.keep(context.blank_picture(), Vec::new());
+        context.egress.open(&run, interrupts.lease.clone(), entries.clone(), link.clone());
+        let camera = Camera::new(attempt, context.blank_picture());
         Self {
             run: Arc::new(run),
             recorder: Recorder::start(link.clone()),
@@ -112,6 +109,8 @@ impl Runner {
             unmade: None,
             steps_spent,
             attempt,
+            started: SystemTime::now(),
+            password_steps: Vec::new(),
             agent_memory: String::new(),
             references: References::default(),
         }
@@ -126,6 +125,9 @@ impl Runner {
                 .and(closed.map_err(Stop::from))
                 .and(self.unmade.as_ref().map_or(Ok(()), |unmade| Err(unmade.to_stop())));
         }
+        if result.is_ok() {
+            result = self.save_session().await.map_err(Stop::from);
+        }
         let Self { recorder, context, interrupts, .. } = self;
         drop((context, interrupts));
         recorder.finish().await?;
@@ -137,6 +139,8 @@ impl Runner {
         if let Some(checkpoint) = checkpoint {
             first = checkpoint.next_step;
             self.resume(checkpoint, open_effect).await.map_err(|failure| Stop { failure, step: first - 1 })?;
+        } else {
+            self.start_from_saved_session().await?;
         }
         let run = self.run.clone();
         for (number, step) in (1..).zip(&run.steps).skip(first as usize - 1) {
@@ -155,12 +159,17 @@ impl Runner {
 
     pub async fn record(&mut self, mut record: StepRecord) -> Result<(), Failure> {
         if record.number == 1 {
-            let mut settings =
+            let settings =
                 RunSpec { steps: Vec::new(), goal: String::new(), effect_key: String::new(), ..self.run.spec.clone() };
-            declared_secrets(&mut settings).for_each(|(_, secret)| secret.source = None);
+
             record.settings = Some(settings);
         }
         let has_news = self.output != self.stored_output;
+        let quotes_page =
+            !record.console_errors.is_empty() || !record.dialogs.is_empty() || record.url.contains(['?', '#']);
+        if has_news || quotes_page || record.reason() != Reason::Unspecified {
+            self.learn_cookies().await;
+        }
         self.stored_output.clone_from(&self.output);
         let output = has_news.then(|| json::to_struct(self.output.clone()));
         self.recorder
@@ -169,19 +178,18 @@ impl Runner {
     }
 
     /// A picture of the page as it is now, and whether it had to be taken.
-    pub fn picture<'a>(&'a mut self) -> impl Future<Output = Result<(String, bool), Failure>> + use<'a> {
-        let (run, typed) = (self.run.clone(), self.link.redactor().typed_passwords().to_vec());
-        // A frame's process is given only the secrets that its site may see anyway.
-        let secrets = move |frame: Option<Url>| {
-            let frame = frame.filter(Url::has_host);
-            let is_listed = frame.as_ref().is_none_or(|frame| run.rules.lists(frame));
-            let declared = run
-                .secrets
-                .values()
-                .filter(|secret| is_listed || frame.as_ref().is_some_and(|frame| secret.is_bound_to(frame)));
-            let values = declared.map(|secret| &secret.value).chain(typed.iter().filter(|_| is_listed));
-            values.filter(|value| value.chars().count() >= MIN_MASKED_CHARS).map(|value| value.to_lowercase()).collect()
-        };
-        self.camera.current(&self.context.page, secrets)
+    pub async fn picture(&mut self) -> Result<(String, bool), Failure> {
+        self.camera.current(Masker { page: &self.context.page, run: &self.run, link: &self.link }).await
+    }
+
+    /// For a written step whose text has turned out to be a password.
+    pub fn hide_text_of(&mut self, number: u32) {
+        if let Some(Action::Type(typing)) = self.run.step(number).and_then(|step| step.action.as_ref())
+            && let Some(Content::Text(text)) = &typing.content
+            && !self.password_steps.contains(&number)
+        {
+            self.link.redactor().add([(TYPED_PASSWORD, text.as_str())]);
+            self.password_steps.push(number);
+        }
     }
 }

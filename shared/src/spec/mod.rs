@@ -1,5 +1,6 @@
 //! The one validation of a run. Clients, the coordinator and nodes all pass a spec through it.
 
+mod headers;
 mod reads;
 mod secrets;
 mod session;
@@ -14,6 +15,7 @@ use prost::Message;
 use url::Url;
 
 pub use self::{
+    headers::{HIDDEN, OriginHeader, hide_header_values},
     reads::ReadPattern,
     secrets::{RunSecret, SecretKind, check_name, declared_secrets, parse_login, parse_secret},
     steps::{compile_pattern, validate_step},
@@ -45,6 +47,8 @@ pub struct ValidRun {
     pub limits: Limits,
     pub reads: Vec<ReadPattern>,
     pub secrets: BTreeMap<String, RunSecret>,
+    /// From `basic_auth` and `headers`.
+    pub headers: Vec<OriginHeader>,
     /// Step 1, which opens `url`, and then the spec's steps or its goal.
     pub steps: Vec<Step>,
     /// Every address that the spec names, with its field.
@@ -65,6 +69,7 @@ impl ValidRun {
         let visit = ValidVisit::parse(&spec, &url)?;
         let limits = ceilings.grant(&spec.budget.unwrap_or_default()).map_err(|failure| failure.at("budget"))?;
         let secrets = secrets::parse(&spec, &url)?;
+        let headers = headers::parse(&spec, &url, &secrets)?;
         let steps = all_steps(&spec, &url, &secrets, &limits)?;
         let addresses = addresses(&spec, &url)?;
         let rules = site_rules(&spec, &addresses)?;
@@ -80,7 +85,7 @@ impl ValidRun {
         spec.sites = rules.sites.iter().map(ToString::to_string).collect();
         spec.block = rules.block.iter().map(ToString::to_string).collect();
         spec.set_resources(rules.resources);
-        Ok(Self { spec, url, rules, limits, reads, secrets, steps, addresses, visit })
+        Ok(Self { spec, url, rules, limits, reads, secrets, headers, steps, addresses, visit })
     }
 
     /// How long a visit waits for its page. A short budget keeps a third of itself for the work that follows.

@@ -18,6 +18,11 @@ impl OneTimeCodes {
         (self.0.generate(seconds).to_string(), self.0.next_step(seconds) - seconds)
     }
 
+    /// How many seconds each code holds.
+    pub fn period(&self) -> u64 {
+        self.0.step()
+    }
+
     /// The seed alone, in base32.
     pub fn seed(&self) -> String {
         self.0.secret().to_base32()
