@@ -28,13 +28,13 @@ test: setup ## Runs the unit and end-to-end tests, and each chaos fault once
 
 lint: lint-format lint-proto lint-js lint-lua lint-shell lint-python lint-clippy ## Checks every language in the repository
 
-conformance: ## Tests against public data and a real shop: DATA=path/to/data SHOP=path/to/real-shop
+conformance: ## Tests against public data and a real shop: DATA=path/to/data SHOP=path/to/real-shop [SEEDS=10]
 	@test -f "$(DATA)/psl/tests.txt" -a -f "$(SHOP)/serve.sh" || { \
 	  echo "usage: make conformance DATA=path/to/data SHOP=path/to/real-shop" >&2; \
 	  echo "DATA must hold iana/ and psl/, and SHOP must hold serve.sh. Neither is kept in this repository." >&2; \
 	  exit 2; }
 	@deploy/setup.sh conformance
-	PADDOCK_TEST_DATA="$(DATA)" PADDOCK_TEST_SHOP="$(SHOP)" cargo test $(CRATES) --test conformance
+	PADDOCK_TEST_DATA="$(DATA)" PADDOCK_TEST_SHOP="$(SHOP)" PADDOCK_TEST_SEEDS=$(or $(SEEDS),1) cargo test $(CRATES) --test conformance
 
 chaos: setup ## Strikes 1,000 runs with faults, and counts what the shop was charged
 	cargo test $(CRATES) --test chaos -- --runs 1000 --farms 4 --batch 6 --lease-time 3s

@@ -109,6 +109,17 @@ install_axe() {
   npm pack --ignore-scripts --loglevel=error --pack-destination "$axe_folder" "axe-core@$axe_version" >/dev/null
 }
 
+# Only MiniWoB++'s pages are used, so its Python package is unpacked and not installed.
+install_miniwob() {
+  [[ -d $tools/miniwob ]] && return
+  local scratch=$tools/miniwob.partial
+  rm -rf "$scratch"
+  python3 -m venv "$scratch"
+  "$scratch/bin/pip" install -q --disable-pip-version-check --no-deps --only-binary :all: --target "$scratch/package" miniwob==1.1.0
+  mv "$scratch/package/miniwob/html" "$tools/miniwob"
+  rm -rf "$scratch"
+}
+
 has cargo || fail "Rust is missing. Install it with rustup, then try again."
 need build-essential "a C compiler" can_compile_c
 need make "make" has make
@@ -129,6 +140,7 @@ case ${1:-} in
     need_python
     install_packages
     from_conda_forge grpcurl 1.9
+    install_miniwob
     ;;
   bench)
     need_node

@@ -6,7 +6,8 @@ import { join } from "node:path";
 import { Child } from "../child.mjs";
 import { PADDOCK, freshFolder } from "../settings.mjs";
 
-/** @typedef {{at: number, steps: {step: number, ready_duration?: string}[]}} Result With when its line came. */
+/** @typedef {{step: number, start_time: string, duration: string, ready_duration?: string}} Step */
+/** @typedef {{at: number, steps: Step[], output: Record<string, string>}} Result With when its line came. */
 
 /** @param {string | object} content YAML, or what becomes JSON. */
 export function runFile(content) {

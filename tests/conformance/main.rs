@@ -6,6 +6,7 @@ mod addresses;
 mod grpcurl;
 #[path = "../harness/mod.rs"]
 mod harness;
+mod miniwob;
 mod public_suffixes;
 mod real_shop;
 

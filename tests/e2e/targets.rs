@@ -93,3 +93,35 @@ fn a_large_noisy_page_that_overwrites_built_ins_is_no_obstacle() {
     assert_eq!(clicked(&site), ["row19999"]);
     assert_says(&result["steps"][0]["console_errors"], "half \u{fffd}");
 }
+
+#[test]
+fn a_whole_match_in_a_closed_root_beats_a_part_outside_it() {
+    let site = Site::page(
+        "<button onclick=\"fetch('/clicked?part')\">Save draft</button><div id=host><b>Light</b></div><script>
+        host.attachShadow({mode: 'closed'}).innerHTML = `<slot></slot><button onclick=\"fetch('/clicked?whole')\">Save</button>`</script>",
+    );
+    run(&site, "steps: [{click: {role: button, name: Save}}]").passed();
+    assert_eq!(clicked(&site), ["whole"]);
+}
+
+#[test]
+fn within_reaches_into_frames_and_leaves_out_the_others() {
+    let site = Site::new(|seen| {
+        let other = seen.header("host").replace("a.", "b.");
+        let button = format!("<button onclick=\"fetch('/clicked?{}')\">Go</button>", seen.query);
+        match seen.path.as_str() {
+            "/" => html(format!(
+                "{button}<section aria-label=Left><iframe src=//{other}/outer></iframe></section><iframe title=Right src=/inner?right></iframe>"
+            )),
+            "/outer" => html("<iframe src=/inner?left width=200 height=90></iframe>"),
+            _ => html(format!("<p>{button}</p>")),
+        }
+    });
+    let steps = "
+        steps:
+          - click: {text: Go, within: {role: region, name: Left}}
+          - click: {text: Go, within: {role: iframe, name: Right}}
+          - click: {text: Go, within: {css: p, within: {css: iframe, nth: 1}}}";
+    run(&site, steps).passed();
+    assert_eq!(clicked(&site), ["left", "right", "left"]);
+}

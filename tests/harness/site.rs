@@ -81,7 +81,7 @@ impl Seen {
 pub struct Reply {
     status: u16,
     headers: Vec<(&'static str, String)>,
-    body: String,
+    body: Bytes,
     delay: Duration,
     held_until: Option<CancellationToken>,
     is_endless: bool,
@@ -92,7 +92,11 @@ pub fn html(body: impl Into<String>) -> Reply {
 }
 
 pub fn text(status: u16, body: impl Into<String>) -> Reply {
-    Reply { status, body: body.into(), ..Reply::default() }
+    Reply { status, ..bytes(body.into()) }
+}
+
+pub fn bytes(body: impl Into<Bytes>) -> Reply {
+    Reply { status: 200, body: body.into(), ..Reply::default() }
 }
 
 pub fn redirect(to: &str) -> Reply {
@@ -250,7 +254,7 @@ async fn serve(io: impl AsyncRead + AsyncWrite + Send + Unpin + 'static, shared:
                 response = response.header("content-length", reply.body.len());
             }
             let rest = stream::pending().take(reply.is_endless.into());
-            let frames = stream::iter([Ok::<_, io::Error>(Frame::data(Bytes::from(reply.body)))]).chain(rest);
+            let frames = stream::iter([Ok::<_, io::Error>(Frame::data(reply.body))]).chain(rest);
             Ok::<_, hyper::Error>(response.body(StreamBody::new(frames)).unwrap())
         }
     });
@@ -276,7 +280,7 @@ async fn reply_to(mut request: Request<Incoming>, shared: Arc<Shared>) -> Result
                 WebSocketStream::from_raw_socket(TokioIo::new(upgrade.await.ok()?), Role::Server, None).await;
             while let Some(message) = socket.next().await?.ok().filter(|message| message.is_text()) {
                 let message = shared.note(Seen { method: "WS".into(), body: message.to_string(), ..seen.clone() });
-                socket.send((shared.answer)(&message).body.into()).await.ok()?;
+                socket.send(String::from_utf8_lossy(&(shared.answer)(&message).body).as_ref().into()).await.ok()?;
             }
             Some(())
         });

@@ -36,7 +36,7 @@ function inspectPress(ref, at) {
 function highlightText(ref, text) {
   const element = elementOf(ref);
   if (!element || isPasswordField(element) || secretFields.has(element)) return false;
-  const pattern = text ? new RegExp(tidy(text).replace(/[$()*+.?[\\\]^{|}]/g, "\\$&").replaceAll(" ", "\\s+")) : /\S(.*\S)?/s;
+  const pattern = text ? new RegExp(patternOf(tidy(text)).replaceAll(" ", "\\s+")) : /\S(.*\S)?/s;
   const editor = closest(element, isEditingHost);
   if (editor) methodOf(/** @type {HTMLElement} */ (editor), "focus")({ preventScroll: true });
   if (element instanceof HTMLInputElement || element instanceof HTMLTextAreaElement) {

@@ -8,6 +8,8 @@ const elementsByRef = new Map();
 /** @type {WeakMap<Element, number>} */
 const refsByElement = new WeakMap();
 const WITHOUT_TEXT = new Set(["script", "style", "noscript", "template", "head", "textarea", "select", "iframe"]);
+/** With more words than this, few blocks have none of them. */
+const MOST_SOUGHT_WORDS = 50;
 const INLINE = new Set(
   "a abbr b bdi bdo cite code data em font i kbd mark q s samp slot small span strong sub sup time u var".split(" "),
 );
@@ -133,20 +135,43 @@ function visibleText(element) {
   return flows ? text : ` ${text} `;
 }
 
+/** @param {string} text @returns {string} a regular expression that matches just that */
+function patternOf(text) {
+  return text.replace(/[$()*+.?[\\\]^{|}]/g, "\\$&");
+}
+
+/** @param {Element[]} elements @returns {Set<Element>} these, and all that are around them */
+function withAncestors(elements) {
+  const found = new Set();
+  for (const element of elements) {
+    for (let outer = /** @type {Element | null} */ (element); outer && !found.has(outer); outer = parentOf(outer)) found.add(outer);
+  }
+  return found;
+}
+
 /** The innermost elements whose text holds the needle, seen or not. One pass, which asks for no style.
  * @param {Element} root @param {string} needle folded @returns {Element[]} */
 function holdersOf(root, needle) {
   /** @type {Element[]} */
   const holders = [];
+  // The start of each word is enough to rule text out. A dotted capital I has no one letter as its lower case.
+  const starts = needle.split(" ").map((word) => [...word.split("i\u0307")[0]].slice(0, 8).map(patternOf).join("[\u200b\u00ad]*"));
+  const [anyWord, firstWord] = [starts.length > MOST_SOUGHT_WORDS ? "" : starts.join("|"), starts[0]].map((pattern) => new RegExp(pattern, "iu"));
+  const drawsOtherText = withAncestors([root, ...allElements(root).filter((inner) => shadowOf(inner) || isButtonInput(inner))]);
   /** @param {Element} element @returns {string} its text, or a break where a holder has taken it */
   const visit = (element) => {
     if (WITHOUT_TEXT.has(tagOf(element))) return " ";
+    // The browser reads a block's text far faster than this walk, and one with none of the words has no part in a match.
+    if (!INLINE.has(tagOf(element)) && !drawsOtherText.has(element) && rootOf(element) === document) {
+      const written = (textOf(element) ?? "").normalize();
+      if (/\S/.test(written) && !anyWord.test(written)) return "\0";
+    }
     let text = isButtonInput(element) ? element.value : "";
     for (const child of childrenOf(element)) {
       if (child instanceof Element) text += visit(child);
       else if (child instanceof Text) text += child.data;
     }
-    if (text.length >= needle.length && fold(text).includes(needle)) {
+    if (text.length >= needle.length && firstWord.test(text.normalize()) && fold(text).includes(needle)) {
       holders.push(element);
       return "\0";
     }

@@ -39,13 +39,9 @@ function adoptListeners(...nodes) {
 
 /** @returns {Set<Element>} the elements that have one inside them which listens */
 function aroundListeners() {
-  const found = new Set();
-  for (const listener of listeners) {
-    const element = listener.deref();
-    if (!element) listeners.delete(listener);
-    for (let outer = element && parentOf(element); outer && !found.has(outer); outer = parentOf(outer)) found.add(outer);
-  }
-  return found;
+  for (const listener of listeners) if (!listener.deref()) listeners.delete(listener);
+  const alive = [...listeners].flatMap((listener) => listener.deref() ?? []);
+  return withAncestors(alive.flatMap((element) => parentOf(element) ?? []));
 }
 
 /** @param {Element} element @param {number} count @returns {boolean} whether more elements than that are inside it */
