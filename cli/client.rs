@@ -7,7 +7,8 @@ use std::{
 
 use paddock_proto::{
     admin_service_client::AdminServiceClient, operator_service_client::OperatorServiceClient,
-    run_service_client::RunServiceClient, secret_service_client::SecretServiceClient, watch_run_response::Event, *,
+    page_service_client::PageServiceClient, run_service_client::RunServiceClient,
+    secret_service_client::SecretServiceClient, watch_run_response::Event, *,
 };
 use paddock_shared::{
     Failure,
@@ -117,6 +118,10 @@ impl Client {
         AdminServiceClient::new(self.connection.clone()).max_decoding_message_size(MAX_REPLY_BYTES)
     }
 
+    pub fn pages(&self) -> PageServiceClient<Connection> {
+        PageServiceClient::new(self.connection.clone()).max_decoding_message_size(MAX_REPLY_BYTES)
+    }
+
     pub fn secrets(&self) -> SecretServiceClient<Connection> {
         SecretServiceClient::new(self.connection.clone())
     }
@@ -128,6 +133,14 @@ impl Client {
     /// Sends an idempotent call until the farm answers, for a while.
     pub async fn call<T>(&self, call: impl AsyncFn() -> Result<Response<T>, Status>) -> Result<T, Failure> {
         answered_within(CALL_PATIENCE, || call()).await.map_err(|failure| self.name_farm(failure))
+    }
+
+    /// The same for a call that lasts as long as its run. The while begins when the call first breaks.
+    pub async fn call_patiently<T>(&self, call: impl AsyncFn() -> Result<Response<T>, Status>) -> Result<T, Failure> {
+        match call().await.map_err(Failure::from) {
+            Err(failure) if failure.is_maybe_done() => self.call(call).await,
+            answer => answer.map(Response::into_inner),
+        }
     }
 
     /// Prints a message of the API, or `text` in its place for people.
@@ -226,14 +239,29 @@ impl Client {
         Ok(())
     }
 
-    async fn fetch(&self, run: &str, name: &str) -> anyhow::Result<PathBuf> {
+    /// Where a run's file is on this machine, given its content.
+    pub fn keep(&self, run: &str, name: &str, content: &[u8]) -> anyhow::Result<PathBuf> {
+        if let Some(farm) = &self.private {
+            return Ok(paddock_coordinator::run_file_path(&farm.store, run, name));
+        }
+        let path = self.fetched_path(run, name)?;
+        std::fs::write(&path, content)?;
+        Ok(path)
+    }
+
+    fn fetched_path(&self, run: &str, name: &str) -> anyhow::Result<PathBuf> {
         anyhow::ensure!(is_id(run) && !name.contains('/'), "the farm named a file that is not one");
         let folder = DataDir::open(self.data_dir.as_deref())?.fetched().join(run);
-        let path = folder.join(name);
+        std::fs::create_dir_all(&folder)?;
+        Ok(folder.join(name))
+    }
+
+    async fn fetch(&self, run: &str, name: &str) -> anyhow::Result<PathBuf> {
+        let path = self.fetched_path(run, name)?;
         if !path.exists() {
             let request = GetFileRequest { run_id: run.to_owned(), name: name.to_owned() };
             let file = ask!(self.runs.get_file(request.clone()))?;
-            std::fs::create_dir_all(folder)?;
+
             std::fs::write(&path, file.content)?;
         }
         Ok(path)

@@ -1,5 +1,6 @@
 //! The one `paddock` binary.
 
+mod check_report;
 mod client;
 mod commands;
 mod fork;
@@ -9,6 +10,7 @@ mod result;
 mod run_file;
 mod signals;
 mod terminal;
+mod visit;
 
 use std::{path::PathBuf, process::ExitCode};
 
@@ -17,7 +19,7 @@ use paddock_shared::{Failure, failure::status_of, telemetry};
 
 use crate::{
     client::Client,
-    commands::{demo, doctor, effects, export, identities, orgs, run, runs, secrets, services, validate},
+    commands::{check, demo, doctor, effects, export, identities, orgs, read, run, runs, secrets, services, validate},
     options::{Family, FarmOptions, OperatorOptions},
     result::{EXIT_REFUSED, exit_code},
 };
@@ -28,6 +30,12 @@ use crate::{
 enum Command {
     /// Carries out each file as its own run
     Run(run::Arguments),
+    /// Reads a page as Markdown, as a picture, or both. No write gets out
+    Read(read::Arguments),
+    /// Checks a page's accessibility, performance, SEO tags, console and cookies
+    Check(check::Arguments),
+    /// Asks a farm's public scan for the page checks, with no key
+    Scan(check::ScanArguments),
     /// Prints a run as normalised JSON, or what is wrong with it
     Validate(validate::Arguments),
     /// Runs a checkout on a bundled shop and shows the result
@@ -83,7 +91,10 @@ enum Command {
 fn main() -> ExitCode {
     let matches = Command::command().get_matches();
     let command = Command::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
-    let checked = matches.subcommand_matches("run").map_or(Ok(()), OperatorOptions::refuse_beside_server);
+    let checked = ["run", "read", "check"]
+        .iter()
+        .find_map(|name| matches.subcommand_matches(name))
+        .map_or(Ok(()), OperatorOptions::refuse_beside_server);
     ExitCode::from(checked.and_then(|()| execute(command)).unwrap_or_else(|error| {
         terminal::print_error(&format!("{error:#}"));
         error.downcast_ref::<Failure>().map_or(EXIT_REFUSED, |failure| exit_code(&[status_of(failure.reason)]))
@@ -96,6 +107,9 @@ fn execute(command: Command) -> anyhow::Result<u8> {
         Command::KeepRedis { server } => private::redis::keep(&server).map(|()| 0),
         Command::ExecRedis { server, keeper } => private::redis::exec(&server, keeper).map(|()| 0),
         Command::Run(arguments) => block_on("error", run::main(arguments)),
+        Command::Read(arguments) => block_on("error", read::main(arguments)),
+        Command::Check(arguments) => block_on("error", check::main(arguments)),
+        Command::Scan(arguments) => block_on("error", check::scan(arguments)),
         Command::Demo(arguments) => block_on("error", demo::main(arguments)),
         Command::Get(arguments) => block_on("error", runs::get(arguments)),
         Command::List(arguments) => block_on("error", runs::list(arguments)),

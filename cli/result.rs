@@ -38,7 +38,7 @@ pub fn without_farm(id: &str, failure: Failure) -> Run {
     }
 }
 
-fn or_null(text: &str) -> Value {
+pub fn or_null(text: &str) -> Value {
     (!text.is_empty()).then_some(text).into()
 }
 

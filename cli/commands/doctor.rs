@@ -31,6 +31,7 @@ pub async fn main(Arguments { data_dir, browser }: Arguments) -> anyhow::Result<
     let findings = [
         ("Chromium", paddock_node::try_browser(browser).await),
         ("Redis", ledger),
+        ("axe-core", paddock_node::try_axe().await),
         ("Data folder", folder.map(|folder| folder.path().display().to_string())),
     ];
     for (subject, finding) in &findings {

@@ -11,12 +11,14 @@ mod events;
 mod gateway;
 mod ledger;
 mod metrics;
+mod pages;
 #[cfg(test)]
 mod protocol;
 mod resume;
 mod rotate;
 mod runs;
 mod saved;
+mod scan;
 mod server;
 mod state;
 mod store;
@@ -62,6 +64,8 @@ pub struct Policy {
     pub lease_time: Duration,
     #[command(flatten)]
     pub ceilings: Limits,
+    #[command(flatten)]
+    pub scan: scan::ScanOptions,
 }
 
 fn parse_lease_time(text: &str) -> Result<Duration, String> {

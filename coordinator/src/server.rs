@@ -5,7 +5,8 @@ use std::{sync::Arc, time::Duration};
 use anyhow::Context;
 use paddock_proto::{
     DESCRIPTORS, MAX_MESSAGE_BYTES, admin_service_server::AdminServiceServer, node_service_server::NodeServiceServer,
-    operator_service_server::OperatorServiceServer, run_service_server::RunServiceServer,
+    operator_service_server::OperatorServiceServer, page_service_server::PageServiceServer,
+    run_service_server::RunServiceServer, scan_service_server::ScanServiceServer,
     secret_service_server::SecretServiceServer,
 };
 use paddock_shared::connect::KEEPALIVE;
@@ -18,6 +19,8 @@ use tonic_health::{ServingStatus, server::HealthReporter};
 
 use crate::{Farm, api::Api, auth, metrics};
 
+/// Anyone may send one, and it holds only an address.
+const MAX_SCAN_REQUEST_BYTES: usize = 16 << 10;
 const HEALTH_PERIOD: Duration = Duration::from_secs(1);
 
 /// Everything that can be wrong with the settings is found before the returned future runs.
@@ -37,6 +40,8 @@ pub fn serve(
         .add_service(reflection().build_v1()?)
         .add_service(reflection().build_v1alpha()?)
         .add_service(RunServiceServer::new(api.clone()))
+        .add_service(PageServiceServer::new(api.clone()))
+        .add_service(ScanServiceServer::new(api.clone()).max_decoding_message_size(MAX_SCAN_REQUEST_BYTES))
         .add_service(SecretServiceServer::new(api.clone()))
         .add_service(AdminServiceServer::new(api.clone()))
         .add_service(OperatorServiceServer::new(api.clone()))

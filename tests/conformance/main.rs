@@ -2,6 +2,7 @@
 
 #![allow(clippy::unwrap_used)]
 
+mod act;
 mod addresses;
 mod grpcurl;
 #[path = "../harness/mod.rs"]

@@ -33,6 +33,13 @@ const TABLE: &[(&str, &str, &str)] = &[
     ("RunService/CancelRun", "MA", r#"{"id": "$run"}"#),
     ("RunService/ListSteps", "VMA", r#"{"run_id": "$run"}"#),
     ("RunService/GetFile", "VMA", r#"{"run_id": "$run", "name": "1-1.jpg"}"#),
+    // No node is there to visit a page, so these ask for what cannot be, which only those who may call are told.
+    ("PageService/ReadPage", "FMA", r#"{"page": {"url": "ftp://a.test/"}, "group": "g"}"#),
+    ("PageService/CheckPage", "FMA", r#"{"page": {"url": "ftp://a.test/"}}"#),
+    ("PageService/GetPagePart", "VMA", r#"{"run_id": "$run", "part": 1}"#),
+    // The scan is off, whatever the key.
+    ("ScanService/ScanPage", "", r#"{"url": "http://a.test:1/"}"#),
+    ("ScanService/GetScan", "", r#"{"id": "$run"}"#),
     ("SecretService/SaveSecret", "MA", r#"{"name": "$who", "secret": {"value": "v", "sites": ["a.test"]}}"#),
     ("SecretService/ListSecrets", "MA", "{}"),
     ("SecretService/DeleteSecret", "MA", r#"{"name": "$who", "kind": "SAVED_KIND_SECRET"}"#),
@@ -141,6 +148,7 @@ fn each_call_answers_only_those_that_the_table_names() {
         let before = trail();
         for &who in keys.keys().filter(|who| !allowed.contains(**who)) {
             let expected: &[Reason] = match (who, name.starts_with("NodeService")) {
+                _ if name.starts_with("ScanService") => &[Reason::PermissionDenied],
                 ('N', true) => &[Reason::LeaseLost],
                 ('?' | 'N', _) | (_, true) => &[Reason::Unauthenticated],
                 _ => &[Reason::PermissionDenied, Reason::NotFound],
@@ -150,7 +158,8 @@ fn each_call_answers_only_those_that_the_table_names() {
         }
         assert_eq!(trail(), before, "a refused {name} changed something");
         for who in allowed.chars() {
-            assert_eq!(call_as(who), Ok(()), "{name} by {who}");
+            let expected = name.starts_with("PageService").then_some(Reason::InvalidArgument);
+            assert_eq!(call_as(who).err().map(|refusal| refusal.reason), expected, "{name} by {who}");
         }
     }
 

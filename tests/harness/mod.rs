@@ -8,6 +8,7 @@ mod farm;
 mod model;
 mod process;
 mod site;
+mod visits;
 mod workspace;
 
 use std::{
@@ -15,7 +16,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-pub use self::{api::*, farm::*, model::*, process::*, site::*, workspace::*};
+pub use self::{api::*, farm::*, model::*, process::*, site::*, visits::*, workspace::*};
 
 /// Far beyond what anything takes. Reaching it means a hang, not a slow machine.
 pub const PATIENCE: Duration = Duration::from_secs(90);

@@ -41,7 +41,7 @@ impl Workspace {
         let mut command = Command::new(env!("CARGO_BIN_EXE_paddock"));
         // A CI system's variables, or the developer's own, would change what the command does.
         let is_kept = |name: &str| {
-            ["PATH", "HOME", "USER", "TMPDIR", "LD_LIBRARY_PATH"].contains(&name)
+            ["PATH", "HOME", "USER", "TMPDIR", "XDG_CACHE_HOME", "LD_LIBRARY_PATH"].contains(&name)
                 || name.starts_with("PADDOCK_") && name != "PADDOCK_PROJECT"
         };
         command.env_clear().envs(std::env::vars().filter(|(name, _)| is_kept(name)));

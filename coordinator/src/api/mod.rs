@@ -3,6 +3,7 @@
 mod admin;
 mod nodes;
 mod operator;
+mod pages;
 pub mod paging;
 mod runs;
 mod secrets;

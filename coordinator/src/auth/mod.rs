@@ -28,8 +28,12 @@ pub use self::{
 use crate::{Farm, directory::DEFAULT};
 
 /// Services that take calls from anyone.
-const OPEN_SERVICES: [&str; 3] =
-    ["grpc.health.v1.Health", "grpc.reflection.v1.ServerReflection", "grpc.reflection.v1alpha.ServerReflection"];
+const OPEN_SERVICES: [&str; 4] = [
+    "paddock.v1.ScanService",
+    "grpc.health.v1.Health",
+    "grpc.reflection.v1.ServerReflection",
+    "grpc.reflection.v1alpha.ServerReflection",
+];
 
 /// The hashes of the keys that come from the coordinator's environment, and not from the directory.
 pub struct FirstKeys {

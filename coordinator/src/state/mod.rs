@@ -4,6 +4,7 @@
 mod documents;
 mod options;
 mod scripts;
+mod visits;
 
 use std::time::Duration;
 
@@ -20,7 +21,7 @@ use serde_json::Value;
 #[cfg(test)]
 pub use self::documents::Phase;
 pub use self::documents::{Entry, Leased, Ledger, RunDocument, Sealed, Snapshot};
-pub use self::{options::RedisOptions, scripts::Ending};
+pub use self::{options::RedisOptions, scripts::Ending, visits::ScanLimit};
 
 /// Longer than a slow fsync, and shorter than a lease.
 const RESPONSE_TIMEOUT: Duration = Duration::from_secs(3);

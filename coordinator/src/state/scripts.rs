@@ -23,6 +23,7 @@ macro_rules! script {
         &*SCRIPT
     }};
 }
+pub(super) use script;
 
 /// How an attempt ends.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Hash)]

@@ -65,6 +65,12 @@ function enclose(text, open, close) {
   return core ? `${/^\s/.test(text) ? " " : ""}${open}${core}${close}${/\s/.test(text.slice(-1)) ? " " : ""}` : text;
 }
 
+/** @param {Element} element @param {CSSStyleDeclaration} style @returns {boolean} whether it floats over a code block */
+function isCopyButton(element, style) {
+  const neighbours = [element.nextElementSibling, element.previousElementSibling];
+  return neighbours.some((other) => other instanceof HTMLPreElement) && style.position === "absolute";
+}
+
 class Reader {
   depth = 0;
   indent = 0;
@@ -104,7 +110,7 @@ class Reader {
     for (const child of childrenOf(element)) {
       if (child instanceof Element) this.element(child, flow);
       else if (child instanceof Text && !/\S/.test(child.data)) flow.line += " ";
-      else if (child instanceof Text && (shows ??= showsOwnText(style))) {
+      else if (child instanceof Text && (shows ??= showsOwnText(element, style))) {
         keepsLines ??= style.whiteSpaceCollapse !== "collapse";
         flow.line += escapeText(this.spend(printable(child.data).replace(keepsLines ? /[^\S\n]+/g : /\s+/g, " ")));
       }
@@ -116,13 +122,13 @@ class Reader {
   /** @param {Element} element @param {Flow} flow */
   element(element, flow) {
     const style = this.styleOf(element);
-    if (!style) return;
+    if (!style || isCopyButton(element, style)) return;
     const [tag, { display }] = [tagOf(element), style];
     const structure = this.structure(element, tag, style);
     if (structure) return flow.add(structure);
     const isBlock = !/^(inline|contents|ruby|math)/.test(display);
     // A box within a line stands apart from its neighbours.
-    const gap = display.startsWith("inline-") ? " " : "";
+    const gap = display.startsWith("inline-") && tag !== "sup" ? " " : "";
     if (isBlock) flow.end();
     flow.line += gap;
     const leaf = this.leaf(element, tag, style);
@@ -189,7 +195,7 @@ class Reader {
     let text = "";
     for (const child of childrenOf(element)) {
       const inner = child instanceof Element && this.styleOf(child);
-      if (child instanceof Text && showsOwnText(style)) text += this.spend(printable(child.data));
+      if (child instanceof Text && showsOwnText(element, style)) text += this.spend(printable(child.data));
       if (!inner || child instanceof HTMLButtonElement) continue;
       const part = child instanceof HTMLBRElement ? "\n" : this.code(child, inner);
       text += /^(inline|contents|table-cell)/.test(inner.display) || part.endsWith("\n") ? part : `${part}\n`;
@@ -276,7 +282,7 @@ class Reader {
     for (const child of childrenOf(element)) {
       const flow = new Flow();
       if (child instanceof Element) this.element(child, flow);
-      else if (child instanceof Text && child.data.trim() && showsOwnText(style)) flow.line = this.spend(label(child.data));
+      else if (child instanceof Text && child.data.trim() && showsOwnText(element, style)) flow.line = this.spend(label(child.data));
       if (flow.end().length === 0) continue;
       const text = flow.blocks.reduce((before, block) => `${before}${/^(- |1\. )/.test(block) ? "\n" : "\n\n"}${block}`);
       const isInnerList = child instanceof HTMLUListElement || child instanceof HTMLOListElement;

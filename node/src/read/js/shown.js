@@ -34,10 +34,34 @@ function isConcealed(element, style) {
   return isMovedAway && width > 0 && (right + scrollX <= 0 || (bottom + scrollY <= 0 && parseFloat(style.top) < 0));
 }
 
-/** @param {CSSStyleDeclaration} style @returns {boolean} whether an element's own text can be seen */
-function showsOwnText(style) {
+/** @type {Map<Element, string>} */
+const grounds = new Map();
+
+/** @param {Element | null} element @returns {string} the colour behind it, or nothing if more may be drawn there */
+function groundOf(element) {
+  const unknown = [];
+  let ground = window === top ? "rgb(255, 255, 255)" : "";
+  for (; element && !grounds.has(element); element = parentOf(element)) {
+    unknown.push(element);
+    const { backgroundColor, backgroundImage, position, display, colorScheme } = getComputedStyle(element);
+    const isClear = backgroundColor === "rgba(0, 0, 0, 0)";
+    // A box that is moved or stacked may lie over a picture.
+    const isUnsure = isClear && (position !== "static" || display === "grid" || colorScheme.includes("dark"));
+    if (isClear && !isUnsure && backgroundImage === "none") continue;
+    grounds.set(element, isUnsure || backgroundImage !== "none" ? "" : backgroundColor);
+    break;
+  }
+  if (element) ground = grounds.get(element) ?? "";
+  for (const inner of unknown) grounds.set(inner, ground);
+  return ground;
+}
+
+/** @param {Element} element @param {CSSStyleDeclaration} style @returns {boolean} whether its own text can be seen */
+function showsOwnText(element, style) {
   if (style.visibility !== "visible" || parseFloat(style.fontSize) <= SPECK || parseFloat(style.textIndent) < -999) return false;
-  return !/^rgba\(.*, 0\)$/.test(style.color) || style.backgroundClip === "text";
+  const { color } = style;
+  if (color.startsWith("rgba") && color.endsWith(", 0)")) return style.backgroundClip === "text";
+  return color !== groundOf(element) || style.textShadow !== "none";
 }
 
 /** @param {Element} element @returns {boolean} whether it, and all around it, is shown */

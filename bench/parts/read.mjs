@@ -1,0 +1,146 @@
+// A page read with text and picture, in Paddock and in Playwright: pages a second.
+
+import assert from "node:assert/strict";
+import { once } from "node:events";
+import { readFileSync, statSync, writeFileSync } from "node:fs";
+import { createServer } from "node:http";
+import { availableParallelism } from "node:os";
+import { join } from "node:path";
+import { chromium } from "playwright-core";
+import { Child } from "../child.mjs";
+import { VERSION, picture } from "../drivers/playwright.mjs";
+import { inTurn, median, number, printTable, ratio, runsPerSecond } from "../figures.mjs";
+import { CHROMIUM, LOOPBACK_FLAGS, PADDOCK, counts, freshFolder, roundCount, runCount } from "../settings.mjs";
+
+/** @typedef {{at: number, markdown: string, picture: string}} Read With when it ended, and its picture's path. */
+
+/** @template T @param {number} count @param {(number: number) => T} make */
+const times = (count, make) => Array.from({ length: count }, (_, index) => make(index + 1));
+
+const SENTENCE = "A lamp with a <b>weighted base</b> stays put, and one with a <code>clamp</code> leaves the desk free. ";
+/** @param {number} n */
+const section = (n) => `<h2>Part ${n}</h2>${`<p>${SENTENCE.repeat(4)}<a href="/guides/${n}">Read on</a>.</p>`.repeat(3)}
+  <ul>${times(4, (item) => `<li>Point ${item}</li>`).join("")}</ul><pre>lamp --part ${n}\n  --dim 40</pre>`;
+
+/** An article of about 2,500 words, with a table that its script fetches and fills in. @type {Record<string, string[]>} */
+const SITE = {
+  "/article": [
+    "text/html; charset=utf-8",
+    `<!doctype html><html lang="en"><title>Choosing a lamp</title><link rel="stylesheet" href="/style.css">
+    <nav>${times(20, (n) => `<a href="/topics/${n}">Topic ${n}</a>`).join(" ")}</nav>
+    <main><h1>Choosing a lamp</h1><img src="/lamp.svg" alt="A lamp" width="300" height="120"><table></table>
+    ${times(10, section).join("")}</main><footer>The lamp shop</footer><script src="/prices.js"></script>`,
+  ],
+  "/style.css": ["text/css", "body { font: 16px/1.5 sans-serif; max-width: 50em; margin: auto } pre, nav { background: #eee }"],
+  "/lamp.svg": ["image/svg+xml", '<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 5 2"><circle cx="2" cy="1" r="1" fill="gold"/></svg>'],
+  "/prices.js": [
+    "text/javascript",
+    `fetch("/prices.json").then((reply) => reply.json()).then((rows) => (document.querySelector("table").innerHTML =
+      "<tr><th>Lamp<th>Price" + rows.map(([name, price]) => "<tr><td>" + name + "<td>" + price).join("")));`,
+  ],
+  "/prices.json": ["application/json", JSON.stringify(times(10, (n) => [`Lamp ${n}`, `$${10 * n}`]))],
+};
+
+async function openSite() {
+  const site = { url: "", visits: 0, close: () => server.close().closeAllConnections() };
+  const server = createServer((request, response) => {
+    const [type, body] = SITE[request.url ?? ""] ?? [];
+    site.visits += Number(request.url === "/article");
+    response.writeHead(body ? 200 : 404, { "content-type": type ?? "text/plain" }).end(body);
+  });
+  await once(server.listen(0, "127.0.0.1"), "listening");
+  site.url = `http://127.0.0.1:${/** @type {import("node:net").AddressInfo} */ (server.address()).port}/article`;
+  return site;
+}
+
+/** @param {string} url @param {number} reads @param {number} concurrency @returns {Promise<Read[]>} */
+async function readInPaddock(url, reads, concurrency) {
+  const farm = ["--json", "--allow-private", "127.0.0.1", "--data-dir", freshFolder(), "--concurrency", String(concurrency)];
+  const lines = await new Child(PADDOCK, ["read", "--picture", "screen", ...farm, ...Array(reads).fill(url)]).finish();
+  return lines.map(({ text, at }) => ({ ...JSON.parse(text), at }));
+}
+
+/** Playwright is given Paddock's own converter, so that both make the same text for the same work. */
+const CONVERTER = ["page/js/dom", "page/js/tree", "read/js/shown", "read/js/main", "read/js/tables", "read/js/markdown"]
+  .map((name) => readFileSync(new URL(`../../node/src/${name}.js`, import.meta.url), "utf8"))
+  .join("\n");
+
+/** @param {string} url @param {number} reads @param {number} concurrency @returns {Promise<Read[]>} */
+async function readInPlaywright(url, reads, concurrency) {
+  const browser = await chromium.launch({ executablePath: CHROMIUM, args: LOOPBACK_FLAGS });
+  const folder = freshFolder();
+  /** @type {Read[]} */
+  const ends = [];
+  let begun = 0;
+  const work = async () => {
+    while (begun < reads) {
+      const path = join(folder, String(begun++));
+      const context = await browser.newContext({ viewport: { width: 1280, height: 800 } });
+      const page = await context.newPage();
+      await page.goto(url);
+      // It is told what to wait for. `networkidle`, which needs no telling, would add 500 ms to every page.
+      await page.waitForFunction("document.querySelector('td') !== null");
+      const reading = page.evaluate(`(() => { ${CONVERTER}; return readPage("main", 3e6, {}).markdown })()`);
+      const [markdown] = await Promise.all([reading.then(String), picture(page, `${path}.jpg`)]);
+      writeFileSync(`${path}.md`, markdown);
+      await context.close();
+      ends.push({ at: performance.now(), markdown, picture: `${path}.jpg` });
+    }
+  };
+  try {
+    await Promise.all(times(concurrency, work));
+  } finally {
+    await browser.close();
+  }
+  return ends;
+}
+
+export async function measure() {
+  const [rounds, timed, cores] = [roundCount(3), runCount(20), availableParallelism()];
+  const concurrencies = counts("BENCH_CONCURRENCIES", [cores, 2 * cores, 3 * cores]);
+  const site = await openSite();
+  /** @type {string | undefined} */
+  let text;
+  const drivers = [
+    { name: "Paddock", read: readInPaddock },
+    { name: `Playwright ${VERSION}`, read: readInPlaywright },
+  ].map(({ name, read }) => ({
+    name,
+    rates: concurrencies.map(() => /** @type {number[]} */ ([])),
+    /** @param {number} reads @param {number} concurrency */
+    async run(reads, concurrency) {
+      const before = site.visits;
+      const results = await read(site.url, reads, concurrency);
+      assert.deepEqual([results.length, site.visits - before], [reads, reads], "each read is one visit with one result");
+      for (const result of results) {
+        assert.match(result.markdown, /\| Lamp 10 \| \$100 \|[^]*## Part 10/);
+        assert.equal(result.markdown, (text ??= result.markdown), "the drivers' texts differ");
+        assert(statSync(result.picture).size > 30_000, "a picture is blank");
+      }
+      return results;
+    },
+  }));
+  for (let round = 0; round < rounds; round++) {
+    console.error(`read: round ${round + 1} of ${rounds}`);
+    for (const [index, concurrency] of concurrencies.entries()) {
+      for (const { run, rates } of inTurn(drivers, round + index)) {
+        rates[index].push(await runsPerSecond(run, concurrency, timed * cores));
+      }
+    }
+  }
+  site.close();
+
+  const best = (/** @type {number[][]} */ rates) => Math.max(...rates.map(median));
+  printTable(
+    "A page read, with text and picture",
+    ["Driver", "Pages a second, at best", "Paddock's ÷ this", `At ${concurrencies.join(", ")} at a time`],
+    drivers.map(({ name, rates }) => [
+      name,
+      number(best(rates), 2),
+      ratio(best(drivers[0].rates) / best(rates)),
+      rates.map((rate) => number(median(rate), 2)).join(", "),
+    ]),
+    `The median of ${rounds} rounds with every slot busy, without the browser's start. Each read is one visit in a fresh ` +
+      `context, and writes the same ${number(text?.length ?? 0)} characters of Markdown and a 1280×800 JPEG to disk.`,
+  );
+}

@@ -1,0 +1,59 @@
+//! Page reads, page checks and the public scan.
+
+use paddock_proto::{page_service_server::PageService, scan_service_server::ScanService, *};
+use paddock_shared::Failure;
+use tonic::{Request, Response, Status};
+use tonic_types::StatusExt;
+use tracing::Instrument;
+
+use super::{Api, Reply, open, submit_span};
+use crate::scan::{ScanRefusal, Stranger};
+
+#[tonic::async_trait]
+impl PageService for Api {
+    async fn read_page(&self, request: Request<ReadPageRequest>) -> Reply<ReadPageResponse> {
+        let (span, (caller, request)) = (submit_span(&request), open(request)?);
+        Ok(Response::new(self.0.read_page(&caller, request).instrument(span).await?))
+    }
+
+    async fn get_page_part(&self, request: Request<GetPagePartRequest>) -> Reply<GetPagePartResponse> {
+        let (caller, request) = open(request)?;
+        Ok(Response::new(self.0.page_part(&caller, request).await?))
+    }
+
+    async fn check_page(&self, request: Request<CheckPageRequest>) -> Reply<CheckPageResponse> {
+        let (span, (caller, request)) = (submit_span(&request), open(request)?);
+        Ok(Response::new(self.0.check_page(&caller, request).instrument(span).await?))
+    }
+}
+
+#[tonic::async_trait]
+impl ScanService for Api {
+    async fn scan_page(&self, request: Request<ScanPageRequest>) -> Reply<ScanPageResponse> {
+        let peer = request.remote_addr().ok_or_else(|| Failure::internal("the caller's address is not known"))?.ip();
+        // A value that is not text must still stop the walk along the list.
+        let headers = request.metadata().get_all("x-forwarded-for");
+        let stranger =
+            Stranger { peer, forwarded_for: headers.iter().map(|value| value.to_str().unwrap_or_default()).collect() };
+        let scan = self
+            .0
+            .scan_page(&stranger, request.get_ref().url.clone())
+            .instrument(tracing::info_span!("submit"))
+            .await?;
+        Ok(Response::new(ScanPageResponse { scan: Some(scan) }))
+    }
+
+    async fn get_scan(&self, request: Request<GetScanRequest>) -> Reply<GetScanResponse> {
+        Ok(Response::new(GetScanResponse { scan: Some(self.0.scan(&request.get_ref().id).await?) }))
+    }
+}
+
+impl From<ScanRefusal> for Status {
+    fn from(ScanRefusal { failure, retry_after }: ScanRefusal) -> Self {
+        let status = Status::from(failure);
+        let Some(wait) = retry_after else { return status };
+        let mut details = status.get_error_details();
+        details.set_retry_info(Some(wait));
+        Status::with_error_details(status.code(), status.message(), details)
+    }
+}
