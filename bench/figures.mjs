@@ -24,6 +24,18 @@ export const withoutMargins = (runs) => runs.slice(WARM_UP_RUNS, -TRAILING_RUNS)
 export const intervals = (ends) => withoutMargins(ends.map(({ at }, index) => at - ends[index - 1]?.at));
 
 /**
+ * Times whole waves of runs, after a first wave and before a last one, so that every slot is busy throughout.
+ * @param {(runs: number, concurrency: number) => Promise<{at: number}[]>} run
+ * @param {number} concurrency
+ * @param {number} atLeast How many runs to time.
+ */
+export async function runsPerSecond(run, concurrency, atLeast) {
+  const timed = Math.ceil(atLeast / concurrency) * concurrency;
+  const ends = await run(concurrency + timed + Math.max(concurrency, 2), concurrency);
+  return (1000 * timed) / (ends[concurrency - 1 + timed].at - ends[concurrency - 1].at);
+}
+
+/**
  * Gives each entry a turn in each round, and a different one the first turn.
  * @template T
  * @param {T[]} entries

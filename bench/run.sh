@@ -4,12 +4,12 @@ set -euo pipefail
 
 usage() {
   cat >&2 <<'END'
-Usage: bench/run.sh [checkout] [start] [claim] [agent] [pages]     (none: all)
+Usage: bench/run.sh [checkout] [start] [claim] [agent] [pages] [read]     (none: all)
 
   PADDOCK              the binary to measure (default: a fresh release build)
   BENCH_ROUNDS         how many turns each driver gets
   BENCH_RUNS           how many runs are timed in a turn (for `claim`, clicks of each kind)
-  BENCH_CONCURRENCIES  what `checkout` tries, as in 2,4,6 (default: 1, 2 and 3 for each core)
+  BENCH_CONCURRENCIES  what `checkout` and `read` try, as in 2,4,6 (default: 1, 2 and 3 for each core)
   BENCH_MODEL_LOG      a file that gets each request to the scripted model, with its reply
 END
   exit 2
@@ -32,10 +32,10 @@ install_browser_use() {
   cp "$root/bench/requirements.txt" "$venv/.installed"
 }
 
-(($#)) || set -- checkout start claim agent pages
+(($#)) || set -- checkout start claim agent pages read
 for part in "$@"; do
   case $part in
-    checkout | pages) install_playwright >&2 ;;
+    checkout | pages | read) install_playwright >&2 ;;
     agent) install_browser_use >&2 ;;
     start | claim) ;;
     *) usage ;;

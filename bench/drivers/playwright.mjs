@@ -17,7 +17,7 @@ export let retakenPictures = 0;
  * @param {import("playwright-core").Page} page
  * @param {string} path
  */
-async function picture(page, path) {
+export async function picture(page, path) {
   for (let tries = 1; ; tries++) {
     try {
       // Leaving the caret alone spares Playwright the work of hiding it.

@@ -4,7 +4,17 @@ import { readFileSync } from "node:fs";
 import { availableParallelism } from "node:os";
 import * as paddock from "../drivers/paddock.mjs";
 import * as playwright from "../drivers/playwright.mjs";
-import { inTurn, intervals, median, milliseconds, number, printTable, ratio, withMargins } from "../figures.mjs";
+import {
+  inTurn,
+  intervals,
+  median,
+  milliseconds,
+  number,
+  printTable,
+  ratio,
+  runsPerSecond,
+  withMargins,
+} from "../figures.mjs";
 import { counts, roundCount, runCount } from "../settings.mjs";
 import { openShop } from "../sites.mjs";
 
@@ -32,18 +42,6 @@ function driversFor(shop) {
       run: (runs, concurrency) => playwright.run(shop, { runs, concurrency, picturesBefore: false }),
     },
   ];
-}
-
-/**
- * Times whole waves of runs, after a first wave and before a last one, so that every slot is busy throughout.
- * @param {Driver["run"]} run
- * @param {number} concurrency
- * @param {number} atLeast How many runs to time.
- */
-async function runsPerSecond(run, concurrency, atLeast) {
-  const timed = Math.ceil(atLeast / concurrency) * concurrency;
-  const ends = await run(concurrency + timed + Math.max(concurrency, 2), concurrency);
-  return (1000 * timed) / (ends[concurrency - 1 + timed].at - ends[concurrency - 1].at);
 }
 
 export async function measure() {

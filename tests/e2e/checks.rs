@@ -65,7 +65,7 @@ fn a_slow_shifting_heavy_page_is_measured() {
     let site = Site::new(|seen| {
         match seen.path.as_str() {
         "/" => html(
-            "<div id=banner></div><p id=moved style='height: 700px; background: #eee'>Text</p><script src=/heavy.js></script><script>
+            "<div id=banner></div><div id=moved style='height: 700px; background: #eee'>Text</div><script src=/heavy.js></script><script>
             fetch('/painted');
             new PerformanceObserver(() => setTimeout(() => {
               banner.style.height = '500px';
@@ -168,7 +168,7 @@ fn cookies_are_reported_and_their_values_are_nowhere() {
     let report = ended.passed();
     let everything = ended.stdout.clone() + &ended.stderr + &workspace.everything_stored();
     assert!(!everything.contains("-VALUE"), "{report}");
-    assert_says(&findings(&report, "console-error")[0]["evidence"], "mine=<secret:cookie>");
+    assert_says(&findings(&report, "console-error")[0]["evidence"], "sessionid=<secret:cookie>");
     let cookies = report["cookies"].as_array().unwrap();
     assert_eq!(
         cookies.iter().map(|cookie| &cookie["name"]).collect::<Vec<_>>(),

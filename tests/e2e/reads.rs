@@ -104,7 +104,9 @@ fn scripts_run_in_an_empty_browser_that_says_it_is_automated() {
 fn a_move_to_another_site_gives_its_address_and_nothing_else() {
     let other = Site::page("<h1>Private</h1>");
     let there = format!("{}/private?x=1", other.at("b.test"));
-    let to = there.clone();
+    let canary = Site::start("127.0.0.2", Protocol::Plain, |_| html("Inside"));
+let (to, inward) = (there.clone(), format!("{}/", canary.at("127.0.0.2")));
+let to_canary = inward.clone();
     let site = Site::new(move |seen| match seen.path.as_str() {
         "/redirect" => redirect(&to),
         "/script" => html(format!("Here<script>location = '{to}'</script>")),
@@ -114,7 +116,7 @@ fn a_move_to_another_site_gives_its_address_and_nothing_else() {
             html(format!("Here<form method=post action='{to}'></form><script>document.forms[0].submit()</script>"))
         }
         "/from-frame" => html(format!("Here<iframe srcdoc=\"<script>top.location = '{to}'</script>\"></iframe>")),
-        _ => redirect("http://127.0.0.2:1/"),
+        _ => redirect(&to_canary),
     });
     let (workspace, paths) = (Workspace::new(), ["/redirect", "/script", "/late", "/refresh", "/form", "/from-frame"]);
     let ended = workspace.visit("read", &site, &paths, &["--picture", "screen"]);
@@ -130,9 +132,9 @@ fn a_move_to_another_site_gives_its_address_and_nothing_else() {
     assert_eq!((markdown(&reads[0]), &reads[0]["final_url"]), ("# Private\n", &there.into()));
     assert_eq!(
         (&reads[1]["reason"], &reads[1]["refused_url"]),
-        (&"ADDRESS_REFUSED".into(), &"http://127.0.0.2:1/".into())
+        (&"ADDRESS_REFUSED".into(), &inward.into())
     );
-    assert_eq!(other.count("GET /private"), 1);
+    assert_eq!((other.count("GET /private"), canary.seen().len()), (1, 0));
 }
 
 fn pixels(read: &Value) -> (Vec<u8>, (u16, u16)) {

@@ -85,6 +85,8 @@ impl Tracker {
             if self.state.borrow().tabs.len() >= MAX_TABS || self.visitor.get().is_some() {
                 // Its frame stays known, so that its first request is still checked.
                 self.state.send_modify(|state| state.add_frame(&info.target_id, None, Loading::Done));
+                // While it is held, so is its opener, with which it may share a process.
+                cdp.post(&session, runtime::RunIfWaitingForDebuggerParams::default());
                 return cdp.post("", target::CloseTargetParams::new(info.target_id));
             }
             self.state.send_modify(|state| {
