@@ -227,9 +227,11 @@ impl Client {
         }
     }
 
-    /// Replaces the names of a record's pictures with paths on this machine, fetching them from a real farm.
+    /// Replaces the names of a record's files with paths on this machine, fetching them from a real farm.
     pub async fn localise(&self, run: &str, record: &mut StepRecord) -> anyhow::Result<()> {
-        for name in [&mut record.before, &mut record.after].into_iter().filter(|name| !name.is_empty()) {
+        let downloads = record.downloads.iter_mut().map(|download| &mut download.file);
+        for name in [&mut record.before, &mut record.after].into_iter().chain(downloads).filter(|name| !name.is_empty())
+        {
             let path = match &self.private {
                 Some(farm) => paddock_coordinator::run_file_path(&farm.store, run, name),
                 None => self.fetch(run, name).await?,

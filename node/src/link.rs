@@ -92,6 +92,7 @@ impl Link {
                 requests,
                 console_errors,
                 dialogs,
+                downloads,
                 actor_reasoning,
                 checker_reasoning,
                 ..
@@ -103,6 +104,7 @@ impl Link {
                     .chain(dialogs)
                     .chain(element.iter_mut().map(|element| &mut element.description)),
             );
+            self.clean(downloads.iter_mut().flat_map(|download| [&mut download.name, &mut download.url]));
             self.clean(effect.iter_mut().flat_map(|effect| [&mut effect.action, &mut effect.why]));
             self.clean(
                 requests.iter_mut().flat_map(|request| [&mut request.method, &mut request.url, &mut request.detail]),

@@ -58,7 +58,7 @@ pub fn status_of(reason: Reason) -> RunStatus {
         Unspecified => RunStatus::Passed,
         BudgetTime | BudgetStepTime | BudgetSteps | BudgetReplans | BudgetCost | TargetNotFound | TargetAmbiguous
         | TargetNotReady | ActionInvalid | CheckFailed | NavigationFailed | PageCrashed | EffectNotMade
-        | AgentStuck | GoalUnreachable => RunStatus::Failed,
+        | AgentStuck | GoalUnreachable | DownloadFailed => RunStatus::Failed,
         InvalidArgument | AddressRefused | SiteRefused | PolicyDenied | EffectKeyReused | RequestIdReused
         | ModelNotConfigured | SessionMissing | Unauthenticated | PermissionDenied | NotFound | NotAPage | GroupCap
         | ScanLimit => RunStatus::Blocked,

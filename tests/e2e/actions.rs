@@ -3,7 +3,7 @@
 use crate::harness::*;
 
 /// Runs `steps` on `page`, whose scripts call `note(text)`, and returns the notes.
-fn notes(page: &str, steps: &str) -> Vec<String> {
+pub fn notes(page: &str, steps: &str) -> Vec<String> {
     let site = Site::page(format!(
         "<script>const notes = []; const note = (text) => notes.push(text)</script>{page}
         <form method=post action=/notes onsubmit=\"all.value = notes.join('|')\"><input name=all hidden><button>Report</button></form>"

@@ -2,6 +2,7 @@
 
 pub mod check;
 mod click;
+mod custom_list;
 mod drag;
 mod extract;
 mod goto;

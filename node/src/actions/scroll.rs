@@ -4,7 +4,7 @@ use serde_json::json;
 use tokio::time::Instant;
 
 use crate::{
-    page::{Handle, Point, VIEWPORT},
+    page::{Handle, Point},
     run::{Input, Turn},
 };
 
@@ -26,7 +26,7 @@ pub async fn perform(turn: &mut Turn<'_>, scroll: &ScrollAction) -> Result<(), F
     if scroll.through.is_none() && (scroll.across, scroll.by) != (0, 0) {
         let point = match &scroll.to {
             Some(target) => turn.aim(target, false).await?.point,
-            None => Point { x: VIEWPORT.0 as f64 / 2.0, y: VIEWPORT.1 as f64 / 2.0 },
+            None => Point { x: page.viewport().0 as f64 / 2.0, y: page.viewport().1 as f64 / 2.0 },
         };
         page.turn_wheel(point, scroll.across, scroll.by).await?;
     }
@@ -39,7 +39,7 @@ async fn seek(turn: &mut Turn<'_>, area: &Target, target: &Target, scroll: &Scro
     let page = &turn.context.clone().page;
     let aim = turn.aim(area, false).await?;
     let (across, down) = match (scroll.across, scroll.by) {
-        (0, 0) => (0, (aim.rectangle.height.min(VIEWPORT.1 as f64) * PAGE_SHARE) as i32),
+        (0, 0) => (0, (aim.rectangle.height.min(page.viewport().1 as f64) * PAGE_SHARE) as i32),
         given => given,
     };
     while Instant::now() < turn.patience && !page.has_whole_match(target).await? {

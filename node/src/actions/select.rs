@@ -1,13 +1,13 @@
-use paddock_proto::{Reason, SelectAction, Target};
+use paddock_proto::{Reason, SelectAction};
 use paddock_shared::{Failure, describe};
 use serde::Deserialize;
 use serde_json::json;
 use tokio::time::Instant;
 
-use super::{invalid, required};
+use super::{custom_list, invalid, required};
 use crate::{
     detect::Control,
-    page::{Handle, Locator},
+    page::Handle,
     run::{Input, Turn},
 };
 
@@ -23,6 +23,10 @@ struct Options {
 pub async fn perform(turn: &mut Turn<'_>, select: &SelectAction) -> Result<(), Failure> {
     let page = &turn.context.clone().page;
     let (from, wanted) = (required(&select.from)?, &select.option);
+    let Handle { world, reference } = page.find(turn.locator(from), turn.patience).await?;
+    if let Some(reference) = page.call(&world, "standInFor", json!([reference])).await? {
+        turn.orders.pins.insert(0, (from.clone(), Handle { world, reference }));
+    }
     // One dropdown often fills another, so the option is awaited as a target is.
     let (world, options, index) = loop {
         let aim = turn.aim(from, true).await?;
@@ -30,7 +34,7 @@ pub async fn perform(turn: &mut Turn<'_>, select: &SelectAction) -> Result<(), F
         let Some(options) =
             page.call::<Options>(&aim.handle.world, "inspectSelect", json!([aim.handle.reference, wanted])).await?
         else {
-            return choose_in_custom_list(turn, from, wanted).await;
+            return custom_list::choose(turn, aim, from, wanted).await;
         };
         let (dropdown, labels) = (describe::target(from), options.labels.join("\", \""));
         match options.matching[..] {
@@ -42,12 +46,7 @@ pub async fn perform(turn: &mut Turn<'_>, select: &SelectAction) -> Result<(), F
                     format!("{dropdown} has no option \"{wanted}\"; it has \"{labels}\""),
                 ));
             }
-            _ => {
-                return Err(Failure::new(
-                    Reason::TargetAmbiguous,
-                    format!("\"{wanted}\" matches \"{labels}\"; give the whole text of one"),
-                ));
-            }
+            _ => return Err(ambiguous(wanted, &labels)),
         }
     };
     let handle = Handle { world: world.clone(), reference: options.r#ref };
@@ -63,54 +62,6 @@ pub async fn perform(turn: &mut Turn<'_>, select: &SelectAction) -> Result<(), F
     Ok(())
 }
 
-/// A dropdown of the page's own making: it is opened by a click, and its option is clicked.
-async fn choose_in_custom_list(turn: &mut Turn<'_>, from: &Target, wanted: &str) -> Result<(), Failure> {
-    let page = &turn.context.clone().page;
-    let options = ["option", "menuitem", "menuitemradio"].map(|role| Target {
-        role: role.to_owned(),
-        name: wanted.to_owned(),
-        ..Target::default()
-    });
-    let as_text = Target { text: wanted.to_owned(), ..Target::default() };
-    let opener = turn.aim(from, true).await?;
-    let shown_before = page.matches(&as_text).await?.0;
-    let control = Control { name: wanted.to_owned(), is_link: true, ..Control::default() };
-    turn.begin_input(Input {
-        handle: Some(opener.handle),
-        control: Some(control),
-        is_decisive: true,
-        ..Input::default()
-    })
-    .await?;
-    let mut is_open = false;
-    let chosen = loop {
-        let looked = Instant::now();
-        let mut found = Vec::new();
-        for option in &options {
-            found.extend(page.matches(option).await?.0);
-        }
-        if found.is_empty() && is_open {
-            found = page.matches(&as_text).await?.0;
-            found.retain(|handle| !shown_before.contains(handle));
-        }
-        match found.len() {
-            1 => break found.remove(0),
-            0 if !is_open => page.click(opener.point).await.map(|()| is_open = true)?,
-            0 if page.pause(looked, turn.patience).await => {}
-            0 => {
-                return Err(Failure::new(
-                    Reason::TargetNotFound,
-                    format!("{} showed no option \"{wanted}\"", describe::target(from)),
-                ));
-            }
-            count => {
-                return Err(Failure::new(
-                    Reason::TargetAmbiguous,
-                    format!("{count} options match \"{wanted}\"; give the whole text of one"),
-                ));
-            }
-        }
-    };
-    let aim = page.aim(Locator { target: &as_text, pinned: Some(&chosen) }, true, turn.patience).await?;
-    page.click(aim.point).await
+pub fn ambiguous(wanted: &str, labels: &str) -> Failure {
+    Failure::new(Reason::TargetAmbiguous, format!("\"{wanted}\" matches \"{labels}\"; give the whole text of one"))
 }

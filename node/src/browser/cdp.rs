@@ -147,8 +147,12 @@ impl Cdp {
 
     /// Sends a command whose answer does not matter.
     pub fn post<C: Command>(&self, session: &str, command: C) {
+        self.post_untyped(session, &command.identifier(), &command);
+    }
+
+    pub fn post_untyped(&self, session: &str, method: &str, params: &impl Serialize) {
         let id = self.next_id.fetch_add(1, Ordering::Relaxed);
-        self.write(&Outgoing { id, session_id: session, method: &command.identifier(), params: &command });
+        self.write(&Outgoing { id, session_id: session, method, params });
     }
 
     fn write(&self, message: &impl Serialize) {

@@ -4,6 +4,7 @@ use std::{
     os::fd::OwnedFd,
     path::{Path, PathBuf},
     process::Stdio,
+    sync::Arc,
     time::Duration,
 };
 
@@ -27,7 +28,7 @@ const KEPT_STDERR_BYTES: u64 = 8192;
 
 const EXIT_TIME: Duration = Duration::from_secs(1);
 
-const FLAGS: [&str; 27] = [
+const FLAGS: [&str; 28] = [
     "--remote-debugging-pipe",
     "--headless",
     "--enable-automation",
@@ -59,9 +60,10 @@ const FLAGS: [&str; 27] = [
     "--hide-scrollbars",
     "--mute-audio",
     "--window-size=1280,800",
+    "--accept-lang=en-US,en",
 ];
 
-#[derive(Debug, Clone, Default, clap::Args)]
+#[derive(Debug, Clone, clap::Args)]
 #[command(next_help_heading = "Browser")]
 pub struct BrowserOptions {
     /// Which Chromium to run [default: the headless shell on PATH, or else any Chromium or Chrome]
@@ -70,6 +72,9 @@ pub struct BrowserOptions {
     /// Runs Chromium without its sandbox. A page that exploits the browser then has the node's rights
     #[arg(long)]
     pub no_sandbox: bool,
+    /// The memory that one page or cross-site frame may hold, in MiB. Past it, its run ends with PAGE_CRASHED
+    #[arg(long, value_name = "MIB", default_value_t = 2048, value_parser = clap::value_parser!(u64).range(256..))]
+    pub page_memory: u64,
 }
 
 impl BrowserOptions {
@@ -106,7 +111,7 @@ fn is_snap(path: &Path) -> bool {
 pub struct Process {
     child: Child,
     stderr: Task<String>,
-    _profile: Profile,
+    pub profile: Arc<Profile>,
 }
 
 pub fn launch(options: &BrowserOptions, trusted_key: &str) -> anyhow::Result<(Process, pipe::Sender, pipe::Receiver)> {
@@ -138,6 +143,8 @@ pub fn launch(options: &BrowserOptions, trusted_key: &str) -> anyhow::Result<(Pr
                 .filter_map(|name| Some((name, std::env::var_os(name)?))),
         )
         .envs([("HOME", profile.path()), ("TMPDIR", profile.path())])
+        // A run sees the same clock on every node.
+        .env("TZ", "UTC")
         .current_dir(profile.path())
         .stdin(Stdio::null())
         .stdout(Stdio::null())
@@ -164,7 +171,7 @@ pub fn launch(options: &BrowserOptions, trusted_key: &str) -> anyhow::Result<(Pr
         pipe::Sender::from_owned_fd(OwnedFd::from(our_output))?,
         pipe::Receiver::from_owned_fd(OwnedFd::from(our_input))?,
     );
-    Ok((Process { child, stderr, _profile: profile }, to, from))
+    Ok((Process { child, stderr, profile: Arc::new(profile) }, to, from))
 }
 
 impl Process {
@@ -180,7 +187,7 @@ impl Process {
         tokio::time::timeout(EXIT_TIME, &mut self.stderr).await.ok().and_then(Result::ok).unwrap_or_default()
     }
 
-    fn group(&self) -> Option<Pid> {
+    pub fn group(&self) -> Option<Pid> {
         Pid::from_raw(self.child.id()? as i32)
     }
 
@@ -194,6 +201,7 @@ impl Process {
 impl Drop for Process {
     fn drop(&mut self) {
         self.kill();
+        self.profile.remove();
     }
 }
 

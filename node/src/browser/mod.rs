@@ -3,6 +3,7 @@
 
 pub mod cdp;
 mod launch;
+mod memory;
 mod profile;
 mod router;
 
@@ -21,12 +22,12 @@ use tokio::{
     time::timeout,
 };
 
-pub use self::launch::BrowserOptions;
 use self::{
     cdp::{Cdp, SessionId},
     launch::Process,
     router::Router,
 };
+pub use self::{launch::BrowserOptions, memory::MemoryWatch, profile::Profile};
 use crate::{
     egress::{Egress, Network, Terminator},
     page::{Page, Tracker},
@@ -45,6 +46,8 @@ struct Link {
     router: Router,
     network: Arc<Network>,
     terminator: Terminator,
+    profile: Arc<Profile>,
+    memory: Arc<MemoryWatch>,
     /// Every fresh context looks the same, so one picture serves them all.
     blank_picture: OnceCell<Bytes>,
 }
@@ -60,11 +63,19 @@ impl Browser {
         let terminator = Terminator::new()?;
         let (process, to, from) = launch::launch(options, &terminator.key_digest)?;
         let (cdp, commands) = Cdp::new();
-        let link =
-            Arc::new(Link { cdp, router: Router::default(), network, terminator, blank_picture: OnceCell::new() });
-        let pumped = link.clone();
+        let link = Arc::new(Link {
+            cdp,
+            router: Router::default(),
+            network,
+            terminator,
+            profile: process.profile.clone(),
+            memory: Arc::new(MemoryWatch::new(options.page_memory)),
+            blank_picture: OnceCell::new(),
+        });
+        let (pumped, group) = (link.clone(), process.group());
         let pump = task::spawn(async move {
-            pumped.cdp.pump(commands, to, from, |event| _ = pumped.router.route(&pumped.cdp, &event)).await
+            let pumping = pumped.cdp.pump(commands, to, from, |event| _ = pumped.router.route(&pumped.cdp, &event));
+            tokio::join!(pumping, pumped.memory.watch(&pumped.cdp, group));
         });
 
         // Set on the browser before any page exists, this sees the first request of every popup too.
@@ -72,7 +83,7 @@ impl Browser {
         let patterns = [ResourceType::Document, ResourceType::Ping].map(pause).into();
         let root = SessionId::default();
         let pausing = link.cdp.call(&root, fetch::EnableParams { patterns: Some(patterns), ..Default::default() });
-        let attaching = link.cdp.call(&root, attach_to(&["page"]));
+        let attaching = link.cdp.call(&root, attach_to(&["page", "shared_worker"]));
         match timeout(START_TIME, futures::future::try_join(pausing, attaching)).await {
             Ok(Ok(_)) => Ok(Self { link, process, _pump: pump }),
             _ => Err(anyhow!(launch::explain_failure(&process.stop().await))),
@@ -98,6 +109,7 @@ pub struct Context {
     link: Arc<Link>,
     id: browser::BrowserContextId,
     _proxy: Task,
+    _downloads: Task,
 }
 
 impl Context {
@@ -121,11 +133,11 @@ impl Context {
             ..Default::default()
         };
         let id = link.cdp.call(&root, params).await?.browser_context_id;
-        let tracker = Arc::new(Tracker::new(link.cdp.clone(), egress.clone()));
+        let tracker = Arc::new(Tracker::new(link.cdp.clone(), id.clone(), egress.clone(), link.memory.clone()));
         link.router.add(id.as_ref(), tracker.clone());
-        let deny = browser::SetDownloadBehaviorParams::new(browser::SetDownloadBehaviorBehavior::Deny);
-        link.cdp.post("", browser::SetDownloadBehaviorParams { browser_context_id: Some(id.clone()), ..deny });
-        let context = Self { page: Page::new(tracker, id.clone()), egress, link, id, _proxy: proxy };
+        let downloads = task::spawn(tracker.clone().watch_downloads(link.profile.clone()));
+        let page = Page::new(tracker, link.profile.clone());
+        let context = Self { page, egress, link, id, _proxy: proxy, _downloads: downloads };
         context.page.open_tab().await?;
         context.link.blank_picture.get_or_try_init(|| context.page.screenshot()).await?;
         Ok(context)
@@ -156,6 +168,7 @@ impl Context {
 impl Drop for Context {
     fn drop(&mut self) {
         self.egress.close();
+        self.page.discard_downloads();
         self.link.router.remove(&self.link.cdp, self.id.as_ref());
         self.link.cdp.post("", target::DisposeBrowserContextParams::new(self.id.clone()));
     }

@@ -10,7 +10,7 @@ use paddock_shared::lock;
 use serde::Deserialize;
 
 use super::cdp::{Cdp, Event};
-use crate::page::{Attached, PausedRequest, Tracker};
+use crate::page::{Attached, DownloadEvent, PausedRequest, Tracker};
 
 #[derive(Default)]
 pub struct Router(Mutex<Routes>);
@@ -70,6 +70,22 @@ impl Router {
                     }
                     _ => cdp.post("", fetch::ContinueRequestParams::new(paused.request_id)),
                 }
+            }
+            "Browser.downloadWillBegin" => {
+                let download: DownloadEvent = event.parse()?;
+                match routes.contexts.values().find(|tracker| tracker.has_frame(&download.frame_id)) {
+                    Some(tracker) => tracker.begin_download(download),
+                    // Its frame has gone, so no run's limit would hold it.
+                    None => routes.contexts.values().for_each(|tracker| tracker.cancel_download(&download.guid)),
+                }
+            }
+            "Browser.downloadProgress" => {
+                let download: DownloadEvent = event.parse()?;
+                routes
+                    .contexts
+                    .values()
+                    .find(|tracker| tracker.has_download(&download.guid))?
+                    .advance_download(download);
             }
             _ => routes.sessions.get(event.session)?.handle(event)?,
         }

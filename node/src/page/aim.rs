@@ -29,6 +29,8 @@ pub struct Aim {
     pub handle: Handle,
     pub point: Point,
     pub rectangle: Rectangle,
+    /// Pixels of a picture for each CSS pixel.
+    pub zoom: f64,
 }
 
 #[derive(Deserialize)]
@@ -38,6 +40,7 @@ enum Readiness {
         point: Point,
         #[serde(rename = "box")]
         rectangle: Rectangle,
+        zoom: f64,
     },
     Waiting {
         waiting: String,
@@ -52,7 +55,7 @@ impl Page {
             let inside =
                 self.call(&handle.world, "becomeReady", json!([handle.reference, must_be_enabled, tries])).await?;
             match self.in_viewport(&handle.world, inside).await? {
-                Readiness::Ready { point, rectangle } => return Ok(Aim { handle, point, rectangle }),
+                Readiness::Ready { point, rectangle, zoom } => return Ok(Aim { handle, point, rectangle, zoom }),
                 Readiness::Waiting { waiting } => {
                     // The first tries differ in how they scroll, so they need no pause between them.
                     if (tries >= 2 || looked >= deadline) && !self.pause(looked, deadline).await {
@@ -68,7 +71,8 @@ impl Page {
 
     /// Whether the element is still ready, in the same place.
     pub async fn is_still(&self, aim: &Aim, must_be_enabled: bool) -> Result<bool, Failure> {
-        Ok(self.point_now(&aim.handle, must_be_enabled).await? == Some(aim.point))
+        let now = self.point_now(&aim.handle, must_be_enabled).await?;
+        Ok(now.is_some_and(|now| (now.x - aim.point.x).hypot(now.y - aim.point.y) < 0.5))
     }
 
     /// Where the target is, if it can be pointed at without a scroll.
@@ -88,12 +92,12 @@ impl Page {
     /// Carries a place in a frame out through each frame around it, checking at each that nothing lies on top.
     async fn in_viewport(&self, world: &World, mut readiness: Option<Readiness>) -> Result<Readiness, Failure> {
         let mut frame = world.frame.clone();
-        while let Some(Readiness::Ready { point, rectangle }) = readiness {
+        while let Some(Readiness::Ready { point, rectangle, zoom }) = readiness {
             let outer = {
                 let state = self.tracker.state.borrow();
                 match state.frame(&frame).map(|frame| &frame.parent) {
                     Some(None) if state.top().is_some_and(|top| top.id == frame) => {
-                        return Ok(Readiness::Ready { point, rectangle });
+                        return Ok(Readiness::Ready { point, rectangle, zoom });
                     }
                     Some(Some(parent)) => state.frame(parent).and_then(|parent| parent.world.clone()),
                     _ => None,

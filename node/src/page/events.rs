@@ -16,7 +16,24 @@ macro_rules! lenient {
 lenient! {
     Attached { session_id: String, target_info: TargetInfo, waiting_for_debugger: bool }
     TargetInfo { target_id: String, r#type: String, url: String, browser_context_id: String }
-    PausedRequest { request_id: String, frame_id: String, resource_type: String, request: Request }
+    PausedRequest {
+        request_id: String,
+        frame_id: String,
+        resource_type: String,
+        request: Request,
+        network_id: Option<String>,
+        redirected_request_id: Option<String>,
+    }
+    /// A download's beginning, or its progress.
+    DownloadEvent {
+        guid: String,
+        frame_id: String,
+        url: String,
+        suggested_filename: String,
+        state: String,
+        total_bytes: f64,
+        received_bytes: f64,
+    }
     Request { url: String, method: String }
     Response { status: u16 }
     /// Any event of the `Page` domain about a frame.
@@ -39,6 +56,7 @@ lenient! {
         request: Option<Request>,
         response: Option<Response>,
         initiator: Initiator,
+        canceled: bool,
     }
     Initiator { stack: Stack }
     Stack { call_frames: Vec<CallFrame> }

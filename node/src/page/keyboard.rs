@@ -9,12 +9,30 @@ use paddock_shared::{
     Failure,
     keys::{Chord, MODIFIERS},
 };
+use serde_json::json;
 
-use super::{Page, unless_gone};
+use super::{Page, World, unless_gone};
 
 /// Masks and suggestions read keys, and no field that has them is longer. What comes before goes in at once.
 const MAX_KEYED_CHARS: usize = 64;
 const SHIFT: i64 = 8;
+
+#[derive(PartialEq, Eq)]
+pub enum ClipboardUse {
+    Copy,
+    Paste,
+}
+
+impl ClipboardUse {
+    pub fn of(chord: &Chord) -> Option<Self> {
+        let holds = |name| chord.modifiers.contains(&name);
+        match (chord.key.as_str(), holds("Control") || holds("Meta"), holds("Shift")) {
+            ("v" | "V", true, _) | ("Insert", _, true) => Some(Self::Paste),
+            ("c" | "C" | "x" | "X" | "Insert", true, _) | ("Delete", false, true) => Some(Self::Copy),
+            _ => None,
+        }
+    }
+}
 
 fn event(kind: Kind, key: &str, modifiers: i64) -> DispatchKeyEventParams {
     let known = get_key_definition(key);
@@ -58,7 +76,33 @@ impl Page {
             (0..).zip(MODIFIERS).filter(|(_, name)| chord.modifiers.contains(name)).map(|(bit, _)| 1 << bit).sum();
         let downs = chord.modifiers.iter().map(|name| event(Kind::KeyDown, name, held));
         let ups = chord.modifiers.iter().rev().map(|name| event(Kind::KeyUp, name, 0));
-        self.send_keys(downs.chain(stroke(&chord.key, held)).chain(ups).collect()).await
+        let is_lower_case = chord.key.len() == 1 && chord.key.bytes().all(|byte| byte.is_ascii_lowercase());
+        let key = if is_lower_case && held & SHIFT != 0 { chord.key.to_uppercase() } else { chord.key.clone() };
+        let mut keys = stroke(&key, held);
+        if ClipboardUse::of(chord) == Some(ClipboardUse::Paste) {
+            // The page sees the chord. The browser, which goes by this number, does not paste.
+            keys.iter_mut().for_each(|event| event.windows_virtual_key_code = None);
+        }
+        self.send_keys(downs.chain(keys).chain(ups).collect()).await
+    }
+
+    /// Presses a chord in the frame that has the focus. Copy, cut and paste use a clipboard of the run's own.
+    pub async fn press_in(&self, world: &World, chord: &Chord) -> Result<(), Failure> {
+        let clipboard_use = ClipboardUse::of(chord);
+        if clipboard_use == Some(ClipboardUse::Copy)
+            && let Some(text) = self.call(world, "selectedText", json!([])).await?
+        {
+            self.tracker.state.send_modify(|state| state.clipboard = text);
+        }
+        self.press(chord).await?;
+        let text = self.tracker.state.borrow().clipboard.clone();
+        if clipboard_use == Some(ClipboardUse::Paste)
+            && !text.is_empty()
+            && self.call(world, "offerPaste", json!([text])).await? == Some(true)
+        {
+            self.insert_text(&text).await?;
+        }
+        Ok(())
     }
 
     pub async fn press_key(&self, key: &str) -> Result<(), Failure> {

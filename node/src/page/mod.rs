@@ -2,15 +2,21 @@
 //! a page may never answer, so the run races every call against its budget.
 
 mod aim;
+mod attach;
+mod dialogs;
+mod downloads;
+mod emulation;
 mod events;
 mod find;
 mod keyboard;
 mod mask;
 mod picture;
 mod pointer;
+mod requests;
 mod session;
 mod settle;
 mod state;
+mod touch;
 mod tracker;
 mod unseen;
 mod visit;
@@ -34,11 +40,14 @@ use url::Url;
 
 pub use self::{
     aim::{Aim, Point},
-    events::{Attached, PausedRequest},
+    downloads::{Downloaded, Loss},
+    events::{Attached, DownloadEvent, PausedRequest},
     find::{Handle, Locator},
+    keyboard::ClipboardUse,
     mask::Masker,
     picture::Camera,
     pointer::Click,
+    requests::Patience,
     session::Session,
     settle::{InputReport, Timers},
     state::World,
@@ -49,10 +58,11 @@ use self::{
     events::Evaluated,
     state::{PageState, Tab},
 };
-use crate::browser::cdp::{Cdp, CdpError, SessionId};
+use crate::browser::{
+    Profile,
+    cdp::{Cdp, CdpError, SessionId},
+};
 
-/// Width and height, in CSS pixels.
-pub const VIEWPORT: (i64, i64) = (1280, 800);
 /// A frame that takes longer to answer is left out, so that a hung advert cannot hang the page around it.
 const FRAME_TIME: Duration = Duration::from_secs(1);
 /// The longest between two looks at a page. Most looks are prompted sooner, by a change.
@@ -61,6 +71,8 @@ const LOOK_PERIOD: Duration = Duration::from_millis(100);
 pub struct Page {
     tracker: Arc<Tracker>,
     context: BrowserContextId,
+    /// Where the browser puts downloads.
+    folder: Arc<Profile>,
 }
 
 /// What a page said during a step.
@@ -76,8 +88,10 @@ enum Receiver<'a> {
 }
 
 impl Page {
-    pub fn new(tracker: Arc<Tracker>, context: BrowserContextId) -> Self {
-        Self { tracker, context }
+    pub fn new(tracker: Arc<Tracker>, folder: Arc<Profile>) -> Self {
+        let page = Self { context: tracker.context.clone(), tracker, folder };
+        page.set_download_behaviour(false);
+        page
     }
 
     fn cdp(&self) -> &Cdp {
@@ -126,10 +140,16 @@ impl Page {
 
     /// Ends once the new document has begun. [`Page::settle`] waits for the rest.
     pub async fn navigate(&self, url: &Url) -> Result<(), Failure> {
-        match self.call_tab(page::NavigateParams::new(url.as_str()))?.await?.error_text {
+        let answer = self.call_tab(page::NavigateParams::new(url.as_str()))?.await?;
+        match answer.error_text {
+            Some(_) if answer.is_download == Some(true) && self.tracker.state.borrow().downloads.are_kept() => Ok(()),
             // A reply with an error status and no body is still the site's answer.
             Some(error) if error != "net::ERR_HTTP_RESPONSE_CODE_FAILURE" => {
-                let cause = if error == "net::ERR_ABORTED" { "it is a download, or has no content" } else { &error };
+                let cause = match answer.is_download {
+                    Some(true) => "it is a download, which only a written step keeps, with `downloads: {keep: true}`",
+                    _ if error == "net::ERR_ABORTED" => "it has no content",
+                    _ => &error,
+                };
                 Err(self
                     .fatal()
                     .unwrap_or_else(|| Failure::new(Reason::NavigationFailed, format!("{url} did not open: {cause}"))))
@@ -173,10 +193,6 @@ impl Page {
     /// Ends when the page has crashed, or has tried to open a site that the run may not.
     pub async fn broken(&self) -> Failure {
         self.wait_for(|state| state.fatal.clone()).await
-    }
-
-    pub fn accept_dialogs(&self, accept: bool) {
-        self.tracker.state.send_modify(|state| state.accept_dialogs = accept);
     }
 
     pub fn take_notes(&self) -> Notes {

@@ -71,10 +71,16 @@ impl Camera {
         camera
     }
 
-    fn keep(&mut self, jpeg: Bytes, worlds: Vec<World>) -> String {
+    /// Adds a file to those that go with the next record, and names it.
+    pub fn attach(&mut self, ending: &str, content: Bytes) -> String {
         self.count += 1;
-        let name = format!("{}-{}.jpg", self.attempt, self.count);
-        self.unsent.insert(name.clone(), jpeg.clone());
+        let name = format!("{}-{}.{ending}", self.attempt, self.count);
+        self.unsent.insert(name.clone(), content);
+        name
+    }
+
+    fn keep(&mut self, jpeg: Bytes, worlds: Vec<World>) -> String {
+        let name = self.attach("jpg", jpeg.clone());
         self.last = Some(Shot { name: name.clone(), jpeg, worlds, taken: Instant::now() });
         name
     }

@@ -42,7 +42,7 @@ impl Page {
     }
 
     pub async fn click(&self, at: Point) -> Result<(), Failure> {
-        self.click_with(at, Click::Single, 0).await
+        if self.is_touch() { self.tap(at).await } else { self.click_with(at, Click::Single, 0).await }
     }
 
     pub async fn click_with(&self, at: Point, click: Click, held: i64) -> Result<(), Failure> {

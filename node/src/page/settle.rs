@@ -1,15 +1,16 @@
 //! A step ends when what it caused has ended: its navigation, its requests and, where it matters, its timers.
 //! Whatever the page was doing before the input holds nothing up.
 
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
+use chromiumoxide::cdp::js_protocol::runtime::{CallFunctionOnParams, ReleaseObjectParams};
 use paddock_shared::Failure;
 use serde::Deserialize;
 use serde_json::json;
 use tokio::time::{Instant, timeout_at};
 
-use super::{Handle, Page, Receiver, World};
-use crate::browser::cdp::SessionId;
+use super::{Handle, Page, Patience, Receiver, World};
+use crate::browser::cdp::{Cdp, SessionId};
 
 /// A page that keeps starting new requests is left to it after this long.
 const CHATTER_TIME: Duration = Duration::from_secs(3);
@@ -25,14 +26,23 @@ pub struct InputReport {
 
 /// The timers that a page sets from now on.
 pub struct Timers {
+    cdp: Arc<Cdp>,
     session: SessionId,
     object: String,
 }
 
+impl Drop for Timers {
+    fn drop(&mut self) {
+        let stop = json!({"objectId": self.object, "functionDeclaration": "function () { this(true) }"});
+        self.cdp.post_untyped(&self.session, CallFunctionOnParams::IDENTIFIER, &stop);
+        self.cdp.post(&self.session, ReleaseObjectParams::new(self.object.clone()));
+    }
+}
+
 impl Page {
     /// Forgets the requests that are under way: they are not the coming input's.
-    pub fn begin_input(&self) {
-        self.tracker.state.send_modify(|state| state.requests.clear());
+    pub fn begin_input(&self, patience: Patience) {
+        self.tracker.state.send_modify(|state| state.requests.begin_input(patience, Instant::now()));
     }
 
     /// With `guarded`, a press on anything but that element is kept from the page.
@@ -42,7 +52,14 @@ impl Page {
 
     /// If the document has gone, the input worked.
     pub async fn input_report(&self, world: &World) -> Result<InputReport, Failure> {
-        Ok(self.call(world, "afterInput", json!([])).await?.unwrap_or_default())
+        let report = self.call(world, "afterInput", json!([])).await?;
+        self.tracker.state.send_modify(|state| state.requests.end_input());
+        Ok(report.unwrap_or_default())
+    }
+
+    /// Waits until the document has stopped changing, but for the parts that never do.
+    pub async fn changes_ended(&self, world: &World) -> Result<(), Failure> {
+        self.call::<()>(world, "changesEnded", json!([])).await.map(drop)
     }
 
     pub async fn watch_timers(&self, world: &World, every_timer: bool) -> Result<Option<Timers>, Failure> {
@@ -52,8 +69,9 @@ impl Page {
             .evaluate(&world.session, Receiver::World(&main), include_str!("js/timers.js"), json!([every_timer]), false)
             .await?;
         Ok(answer
+            .filter(|answer| answer.exception_details.is_none())
             .and_then(|answer| answer.result.object_id)
-            .map(|object| Timers { session: world.session.clone(), object }))
+            .map(|object| Timers { cdp: self.tracker.cdp.clone(), session: world.session.clone(), object }))
     }
 
     /// Waits for the page to come to rest. `world` is where the input went, if that was not the top frame.
@@ -64,7 +82,7 @@ impl Page {
             let chatter_ends = *chatter_ends.get_or_insert_with(|| Instant::now() + CHATTER_TIME);
             let activity = self.tracker.state.borrow().activity;
             let mut ran = false;
-            if let Some(Timers { session, object }) = timers {
+            if let Some(Timers { session, object, .. }) = timers {
                 let idle =
                     self.evaluate(session, Receiver::Object(object), "function () { return this() }", json!([]), true);
                 ran = timeout_at(chatter_ends, idle)
@@ -87,7 +105,7 @@ impl Page {
     }
 
     pub async fn requests_ended(&self) {
-        self.wait_for(|state| state.requests.is_empty().then_some(())).await;
+        self.wait_for(|state| state.requests.busy_until().is_none().then_some(())).await;
     }
 
     /// Says whether anything had happened to wait for.
@@ -95,14 +113,19 @@ impl Page {
         let mut state = self.tracker.state.subscribe();
         let mut lingers_until = None;
         loop {
-            let (is_navigating, busy_until, has_stirred) = {
+            let (is_navigating, busy_until, patient_until, has_stirred) = {
                 let state = state.borrow_and_update();
-                (state.is_navigating(), state.busy_until(), state.activity != state.activity_at_rest)
+                (
+                    state.is_navigating(),
+                    state.busy_until(),
+                    state.requests.patient_until(),
+                    state.activity != state.activity_at_rest,
+                )
             };
             let latest = if is_navigating {
                 None
             } else {
-                Some(*lingers_until.get_or_insert_with(|| Instant::now() + CHATTER_TIME / 2))
+                patient_until.max(Some(*lingers_until.get_or_insert_with(|| Instant::now() + CHATTER_TIME / 2)))
             };
             match latest.map(|latest| busy_until.map(|until| until.min(latest)).filter(|until| *until > Instant::now()))
             {

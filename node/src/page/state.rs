@@ -5,14 +5,32 @@ use std::{collections::HashMap, time::Duration};
 use paddock_shared::Failure;
 use tokio::time::Instant;
 
+use super::{dialogs::DialogAnswer, downloads::Downloads, emulation::Disguise, requests::Requests};
 use crate::browser::cdp::SessionId;
 
 /// How long a navigation or popup that a page has asked for may take to begin.
-const ANNOUNCEMENT_TIME: Duration = Duration::from_millis(500);
+pub const ANNOUNCEMENT_TIME: Duration = Duration::from_millis(500);
 /// How long a step waits for what may never end: a read, a frame, or the last pictures of a page.
 pub const LINGER_TIME: Duration = Duration::from_secs(1);
-/// How long the body of a reply may stream before the step goes on without it.
-pub const BODY_TIME: Duration = Duration::from_millis(250);
+/// For each step, of dialogs, of console errors and of refused downloads.
+pub const MAX_NOTES: usize = 50;
+/// Of a note before it is redacted and cut for its record: more than the longest secret.
+const MAX_NOTE_CHARS: usize = 20_000;
+
+pub fn note(notes: &mut Vec<String>, text: &str) {
+    if notes.len() < MAX_NOTES {
+        notes.push(paddock_shared::text::clip(text, MAX_NOTE_CHARS));
+    }
+}
+
+/// What a session is attached to.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum TargetKind {
+    Tab,
+    /// One that has a process of its own.
+    Frame,
+    Worker,
+}
 
 /// Paddock's isolated world in one document.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -60,15 +78,20 @@ pub struct PageState {
     pub tabs: Vec<Tab>,
     /// Parents before their children.
     pub frames: Vec<Frame>,
-    /// Requests since the step's input, each with the time until which it holds the step up.
-    pub requests: HashMap<String, Instant>,
-    /// How often this document has asked for each path: what it keeps asking for is a poll.
-    pub asked: HashMap<String, u32>,
+    /// For each session, the kind and the id of its target.
+    pub sessions: HashMap<String, (TargetKind, String)>,
+    pub requests: Requests,
+    /// The request of the newest document that came with content. If it is then cancelled, it was a download.
+    pub answered_document: String,
+    pub downloads: Downloads,
+    pub disguise: Disguise,
+    /// What the run last copied.
+    pub clipboard: String,
     pub popup_announced: Option<Instant>,
     /// Counts requests and navigations, so that a step can tell whether anything more has begun.
     pub activity: u64,
     pub activity_at_rest: u64,
-    pub accept_dialogs: bool,
+    pub dialog_answer: DialogAnswer,
     pub dialogs: Vec<String>,
     pub console_errors: Vec<String>,
     /// Ends the run.
@@ -138,9 +161,6 @@ impl PageState {
             Loading::Announced(since) => Some(since + ANNOUNCEMENT_TIME),
             Loading::Underway(since) | Loading::Committed(since) | Loading::Parsed(since) => Some(since + LINGER_TIME),
         });
-        loads
-            .chain(self.requests.values().copied())
-            .chain(self.popup_announced.map(|since| since + ANNOUNCEMENT_TIME))
-            .max()
+        loads.chain(self.requests.busy_until()).chain(self.popup_announced.map(|since| since + ANNOUNCEMENT_TIME)).max()
     }
 }

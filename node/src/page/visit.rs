@@ -15,9 +15,9 @@ use serde_json::{Value, json};
 use tokio::time::timeout;
 
 use super::{
-    FRAME_TIME, Page, Receiver, VIEWPORT, World,
+    FRAME_TIME, Page, Receiver, World,
+    attach::WORLD_NAME,
     state::{Loading, PageState},
-    tracker::WORLD_NAME,
     unless_gone,
 };
 use crate::browser::cdp::{Event, SessionId};
@@ -116,7 +116,13 @@ impl Page {
         let params = page::CaptureScreenshotParams {
             format: Some(page::CaptureScreenshotFormat::Jpeg),
             quality: Some(JPEG_QUALITY),
-            clip: Some(page::Viewport { x: 0.0, y: 0.0, width: VIEWPORT.0 as f64, height: height.into(), scale: 1.0 }),
+            clip: Some(page::Viewport {
+                x: 0.0,
+                y: 0.0,
+                width: self.viewport().0 as f64,
+                height: height.into(),
+                scale: 1.0,
+            }),
             capture_beyond_viewport: Some(true),
             optimize_for_speed: Some(true),
             ..Default::default()

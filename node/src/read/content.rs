@@ -11,7 +11,7 @@ use serde_json::json;
 use tokio::time::{Instant, timeout_at};
 
 use super::{Product, Visitor, document::not_a_page, in_page};
-use crate::page::{VIEWPORT, World};
+use crate::page::World;
 
 /// In pixels. A picture of this height takes about 50 MB to draw.
 const MAX_PICTURE_HEIGHT: u32 = 10_000;
@@ -43,7 +43,7 @@ pub async fn read(visitor: &Visitor<'_>, top: World, job: ReadJob) -> Result<Opt
         return Err(not_a_page("not a web page", &content_type));
     }
     if job.picture() == PagePicture::Full {
-        let height = height.clamp(VIEWPORT.1 as u32, MAX_PICTURE_HEIGHT);
+        let height = height.clamp(visitor.page().viewport().1 as u32, MAX_PICTURE_HEIGHT);
         let Some(full): Option<Bytes> = visitor.page().picture_down_to(height).await? else { return Ok(None) };
         picture = Some(full);
     }

@@ -124,7 +124,7 @@ impl Turn<'_> {
             None => false,
         };
         let (state, why) = match found {
-            true => verdict::settle(effect.kind(), true, &Wire::default(), Evidence::Verified),
+            true => verdict::settle(effect.kind(), true, &Wire::default(), Evidence::Verified, false),
             false => (EffectState::Unknown, "its node was lost, and `verify` does not find it on the site"),
         };
         let next = if found {

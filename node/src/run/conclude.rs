@@ -42,11 +42,11 @@ struct Closing {
 }
 
 impl Closing {
-    fn verdict(&self, evidence: Evidence) -> (EffectState, &'static str) {
+    fn verdict(&self, evidence: Evidence, was_invalid: bool) -> (EffectState, &'static str) {
         if !self.open.is_granted {
             return (EffectState::NotSent, "the claim was not granted");
         }
-        verdict::settle(self.open.intent.kind, self.open.intent.is_declared, &self.wire, evidence)
+        verdict::settle(self.open.intent.kind, self.open.intent.is_declared, &self.wire, evidence, was_invalid)
     }
 }
 
@@ -107,7 +107,7 @@ impl Runner {
     /// For a write that came after its step had ended. Step `next_step` has not sent anything yet.
     pub async fn settle_late_entry(&mut self, deadline: Instant, next_step: u32) -> Result<(), Failure> {
         let Some(mut closing) = self.lock_entry(deadline, false).await else { return Ok(()) };
-        let verdict = closing.verdict(Evidence::NothingToCheck);
+        let verdict = closing.verdict(Evidence::NothingToCheck, false);
         self.settle(&mut closing, verdict, Some(next_step)).await?.as_ref().map_or(Ok(()), must_be_known)
     }
 
@@ -116,7 +116,8 @@ impl Runner {
         self.await_writes(Instant::now() + SIDE_WRITE_TIME / 4, false).await;
         self.context.egress.close();
         let Some(mut closing) = self.lock_entry(Instant::now(), false).await else { return Ok(()) };
-        let verdict = closing.verdict(if self.commit.is_some() { Evidence::Missing } else { Evidence::NothingToCheck });
+        let verdict =
+            closing.verdict(if self.commit.is_some() { Evidence::Missing } else { Evidence::NothingToCheck }, false);
         self.settle(&mut closing, verdict, None).await.map(drop)
     }
 }
@@ -161,10 +162,11 @@ impl Turn<'_> {
     async fn close(
         &mut self,
         mut closing: Closing,
-        evidence: Evidence,
+        mut evidence: Evidence,
         mut result: Result<(), Failure>,
     ) -> Result<(), Failure> {
-        let mut verdict = closing.verdict(evidence);
+        let was_invalid = self.sent.as_ref().is_some_and(|sent| sent.report.is_some_and(|report| report.invalid));
+        let mut verdict = closing.verdict(evidence, was_invalid);
         let intent = closing.open.intent.clone();
         let stop = result.as_ref().err().filter(|failure| is_final(failure)).map(|failure| failure.reason);
         if stop == Some(Reason::NodeLost) && intent.verifiable && may_have_worked(intent.kind, verdict.0) {
@@ -180,7 +182,10 @@ impl Turn<'_> {
             let found = self.runner.verify(&verify).await;
             closing = Closing { slot: self.runner.entries.clone().lock_owned().await, open, wire };
             match found {
-                Ok(true) => (verdict, result) = (closing.verdict(Evidence::Verified), Ok(())),
+                Ok(true) => {
+                    (evidence, result) = (Evidence::Verified, Ok(()));
+                    verdict = closing.verdict(evidence, was_invalid);
+                }
                 Err(failure) if failure.reason == Reason::NodeLost => return Err(failure),
                 Ok(false) | Err(_) => {}
             }
@@ -188,16 +193,7 @@ impl Turn<'_> {
         if verdict.0 == EffectState::Unknown && intent.kind != EffectKind::Repeatable {
             self.context.egress.change(|traffic| traffic.gate.is_read_only = true);
         }
-        let was_invalid = self.sent.as_ref().is_some_and(|sent| sent.report.is_some_and(|report| report.invalid));
-        let was_stopped = was_invalid && evidence == Evidence::NothingToCheck && is_committing(intent.kind);
-        match verdict.0 {
-            EffectState::NotSent if was_invalid => verdict.1 = "the browser's validation stopped the form",
-            EffectState::Confirmed | EffectState::Sent if was_stopped => {
-                verdict =
-                    (EffectState::Sent, "the browser's validation stopped the form, although other writes went out")
-            }
-            _ => {}
-        }
+        let was_stopped = verdict::was_stopped(intent.kind, evidence, was_invalid);
         if result.is_ok() && closing.wire.has(Outcome::is_accepted) {
             self.mark_input_sent().await;
         }

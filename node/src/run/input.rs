@@ -3,7 +3,7 @@
 
 use std::time::Duration;
 
-use paddock_proto::{Condition, Dialog, EffectKind, Reason, Step, Word, step::Action};
+use paddock_proto::{Condition, EffectKind, Reason, Step, Word, step::Action};
 use paddock_shared::{
     Failure,
     budget::to_proto,
@@ -22,13 +22,16 @@ use crate::{
     browser::Context,
     detect::{self, Control},
     egress::{Outcome, Traffic, Window},
-    page::{Handle, InputReport, Timers, World},
+    page::{Handle, InputReport, Patience, Timers, World},
 };
 
 /// A worker or a frame may be asked to send a committing write, and nothing reports that before it arrives.
 const FIRST_TRAFFIC_TIME: Duration = Duration::from_millis(300);
 /// How long a page gets to recover by itself once its write is in doubt and `expect` cannot decide alone.
 const RECOVERY_TIME: Duration = Duration::from_secs(1);
+
+/// How long a step waits for a read that its input has caused. One that takes longer is most often a long poll.
+const READ_TIME: Duration = Duration::from_secs(5);
 
 /// An input that is about to be sent.
 #[derive(Default)]
@@ -112,8 +115,9 @@ impl Turn<'_> {
             Some(commit) => commit.kind,
             None => self.open_entry(&input).await?,
         };
-        page.begin_input();
-        page.accept_dialogs(self.step.dialog() == Dialog::Accept);
+        page.begin_input(self.patience_with_reads(&input));
+        page.answer_dialogs_as(self.step);
+        page.keep_downloads(self.download_limit());
         let world = input.handle.as_ref().map(|handle| &handle.world);
         egress.open_window(
             Window { kind, is_decisive: input.is_decisive, continues },
@@ -130,13 +134,38 @@ impl Turn<'_> {
         Ok(())
     }
 
-    /// Later steps wait for their own targets, so timers matter only where nothing else would wait for them.
+    fn next_action(&self) -> Option<&Action> {
+        self.runner.run.step(self.orders.number + 1)?.action.as_ref()
+    }
+
+    fn has_sequel(&self) -> bool {
+        self.orders.by_agent || self.next_action().is_some()
+    }
+
+    /// Most steps wait for their own targets. This is whether the page is next read, or left, as it then stands.
+    fn is_unawaited(&self) -> bool {
+        let takes_the_page_as_it_is = match self.next_action() {
+            Some(Action::Check(check)) => check.text.is_empty() && check.url.is_empty(),
+            None | Some(Action::Goto(_) | Action::Do(_) | Action::Extract(_) | Action::Press(_)) => true,
+            Some(_) => false,
+        };
+        (self.orders.by_agent || takes_the_page_as_it_is) && !self.is_awaited_by_expect()
+    }
+
+    fn is_awaited_by_expect(&self) -> bool {
+        self.step.expect.as_ref().is_some_and(|expect| expect.that.is_empty()) && self.runner.baseline.expect_is_news
+    }
+
+    fn patience_with_reads(&self, input: &Input) -> Patience {
+        if input.handle.is_none() || self.is_awaited_by_expect() {
+            return Patience::default();
+        }
+        let time = READ_TIME.min(self.deadline.saturating_duration_since(Instant::now()) / 2);
+        Patience { time, covers_sequels: self.is_unawaited() }
+    }
+
     async fn watch_timers(&self, world: &World, kind: EffectKind) -> Result<Option<Timers>, Failure> {
-        let next = self.runner.run.step(self.orders.number + 1).and_then(|next| next.action.as_ref());
-        let is_unawaited = self.orders.by_agent || matches!(next, None | Some(Action::Goto(_) | Action::Do(_)));
-        let is_awaited = self.step.expect.as_ref().is_some_and(|expect| expect.that.is_empty())
-            && self.runner.baseline.expect_is_news;
-        if is_committing(kind) || (is_unawaited && !is_awaited) {
+        if is_committing(kind) || self.is_unawaited() {
             self.context.page.watch_timers(world, is_committing(kind)).await
         } else {
             Ok(None)
@@ -225,7 +254,10 @@ impl Turn<'_> {
             self.read_report().await?;
         }
         match &self.sent {
-            Some(sent) if self.step.expect.is_none() => self.await_traffic(sent).await?,
+            Some(sent) if self.step.expect.is_none() => {
+                self.await_traffic(sent).await?;
+                self.await_changes(sent).await?;
+            }
             Some(sent) => page.settle(sent.world(), sent.timers.as_ref().filter(|_| !is_committing(sent.kind))).await?,
             None => {}
         }
@@ -273,6 +305,13 @@ impl Turn<'_> {
             settle().await?;
         }
         Ok(())
+    }
+
+    /// A page may draw the outcome over several frames, and ask for more as it does.
+    async fn await_changes(&self, sent: &Sent) -> Result<(), Failure> {
+        let Some(world) = sent.world().filter(|_| self.is_unawaited() && self.has_sequel()) else { return Ok(()) };
+        self.context.page.changes_ended(world).await?;
+        self.context.page.settle(Some(world), None).await
     }
 
     /// Fails if the proxy had to answer for the page, or kept back a write that the step needed.

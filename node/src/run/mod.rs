@@ -3,6 +3,8 @@
 
 mod checkpoint;
 mod conclude;
+mod downloads;
+mod encodings;
 mod entries;
 mod input;
 mod interrupts;
@@ -109,6 +111,7 @@ async fn carry_out(services: &Services, assignment: Assignment, held: &Held, lin
     };
     let context = Arc::new(interrupts.guard(deadline, services.browsers.context()).await?);
     interrupts.context = Some(context.clone());
+    interrupts.guard(deadline, context.page.emulate(&run.emulation)).await?;
     if let Some(visit) = run.visit {
         let numbers = (attempt, spent.steps + 1);
         return read::carry_out(&run, visit, context, link, interrupts, numbers)

@@ -13,6 +13,8 @@ use crate::link::Link;
 
 /// A run that is this far ahead of the store waits for it.
 const MAX_UNSTORED: usize = 8;
+/// A batch with this much in files is joined by no more steps: the next may fill the rest of a message by itself.
+const MAX_JOINED_BYTES: usize = 2 << 20;
 
 pub struct Recorder {
     queue: mpsc::Sender<StoreStepsRequest>,
@@ -24,7 +26,9 @@ impl Recorder {
         let (queue, mut waiting) = mpsc::channel::<StoreStepsRequest>(MAX_UNSTORED);
         let sending = task::spawn(async move {
             while let Some(mut batch) = waiting.recv().await {
-                for next in std::iter::from_fn(|| waiting.try_recv().ok()).take(MAX_UNSTORED) {
+                for _ in 0..MAX_UNSTORED {
+                    let has_room = batch.files.values().map(|file| file.len()).sum::<usize>() < MAX_JOINED_BYTES;
+                    let Some(next) = has_room.then(|| waiting.try_recv().ok()).flatten() else { break };
                     batch.records.extend(next.records);
                     batch.files.extend(next.files);
                     batch.output = next.output.or(batch.output);

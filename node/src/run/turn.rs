@@ -5,6 +5,7 @@ use std::{
     time::{Duration, SystemTime},
 };
 
+use futures::FutureExt;
 use paddock_proto::{EffectKind, Element, Reason, RunStatus, Step, StepRecord, Target};
 use paddock_shared::{Failure, budget::to_proto, describe, failure::status_of};
 use tokio::time::{Instant, timeout};
@@ -134,7 +135,12 @@ impl<'a> Turn<'a> {
 
     /// Takes the picture after, and completes the record.
     pub async fn end(mut self, mut result: Result<(), Failure>) -> (StepRecord, Result<(), Failure>) {
-        let Context { page, egress, .. } = &*self.context;
+        let context = self.context.clone();
+        let Context { page, egress, .. } = &*context;
+        if result.is_ok() && page.has_downloads() {
+            result = self.runner.interrupts.guard(self.deadline, page.downloads_ended(self.deadline).map(Ok)).await;
+        }
+        result = result.and(self.record_downloads().await);
         if !self.is_password && self.record.after.is_empty() {
             let picture = match &result {
                 Ok(()) => {
@@ -208,10 +214,10 @@ impl<'a> Turn<'a> {
                 let description = self.record.element.take().map(|element| element.description).unwrap_or_default();
                 self.record.element = Some(Element {
                     description,
-                    x: place.x as i32,
-                    y: place.y as i32,
-                    width: place.width as u32,
-                    height: place.height as u32,
+                    x: (place.x * aim.zoom) as i32,
+                    y: (place.y * aim.zoom) as i32,
+                    width: (place.width * aim.zoom) as u32,
+                    height: (place.height * aim.zoom) as u32,
                 });
                 return Ok(aim);
             }

@@ -17,7 +17,30 @@ pub enum Evidence {
     NothingToCheck,
 }
 
-pub fn settle(kind: EffectKind, is_declared: bool, wire: &Wire, evidence: Evidence) -> (EffectState, &'static str) {
+/// Whether the browser's validation kept a commit from being made, with nothing to say otherwise.
+pub fn was_stopped(kind: EffectKind, evidence: Evidence, was_invalid: bool) -> bool {
+    was_invalid && evidence == Evidence::NothingToCheck && is_committing(kind)
+}
+
+/// `was_invalid` says that the browser's validation stopped a form.
+pub fn settle(
+    kind: EffectKind,
+    is_declared: bool,
+    wire: &Wire,
+    evidence: Evidence,
+    was_invalid: bool,
+) -> (EffectState, &'static str) {
+    use EffectState::*;
+    match by_traffic(kind, is_declared, wire, evidence) {
+        (NotSent, _) if was_invalid => (NotSent, "the browser's validation stopped the form"),
+        (Confirmed | Sent, _) if was_stopped(kind, evidence, was_invalid) => {
+            (Sent, "the browser's validation stopped the form, although other writes went out")
+        }
+        verdict => verdict,
+    }
+}
+
+fn by_traffic(kind: EffectKind, is_declared: bool, wire: &Wire, evidence: Evidence) -> (EffectState, &'static str) {
     use EffectState::*;
     let reached: Vec<Outcome> =
         wire.writes.iter().map(|write| write.outcome).filter(|outcome| *outcome != Outcome::NotSent).collect();
@@ -122,7 +145,19 @@ mod tests {
             (framed, NothingToCheck, Unknown),
             (read, NothingToCheck, Unknown),
         ] {
-            assert_eq!(settle(EffectKind::Pay, true, &wire, evidence).0, state, "{wire:?} {evidence:?}");
+            assert_eq!(settle(EffectKind::Pay, true, &wire, evidence, false).0, state, "{wire:?} {evidence:?}");
+        }
+    }
+
+    #[test]
+    fn a_form_that_validation_stopped_is_not_confirmed_by_other_writes() {
+        for (wire, evidence, state) in [
+            (wire(&[]), NothingToCheck, NotSent),
+            (wire(&[Status(200)]), NothingToCheck, Sent),
+            (wire(&[Status(200)]), Shown, Confirmed),
+            (wire(&[Lost]), NothingToCheck, Unknown),
+        ] {
+            assert_eq!(settle(EffectKind::Pay, true, &wire, evidence, true).0, state, "{wire:?} {evidence:?}");
         }
     }
 
@@ -139,7 +174,7 @@ mod tests {
             (wire(&[Status(200)]), Missing, Confirmed),
             (wire(&[Status(422)]), Missing, Refused),
         ] {
-            assert_eq!(settle(EffectKind::Submit, false, &wire, evidence).0, state, "{wire:?} {evidence:?}");
+            assert_eq!(settle(EffectKind::Submit, false, &wire, evidence, false).0, state, "{wire:?} {evidence:?}");
         }
     }
 }

@@ -1,5 +1,6 @@
 //! The one validation of a run. Clients, the coordinator and nodes all pass a spec through it.
 
+mod browsing;
 mod headers;
 mod reads;
 mod secrets;
@@ -15,6 +16,7 @@ use prost::Message;
 use url::Url;
 
 pub use self::{
+    browsing::{Emulation, unknown_time_zone},
     headers::{HIDDEN, OriginHeader, hide_header_values},
     reads::ReadPattern,
     secrets::{RunSecret, SecretKind, check_name, declared_secrets, parse_login, parse_secret},
@@ -45,6 +47,9 @@ pub struct ValidRun {
     pub url: Url,
     pub rules: SiteRules,
     pub limits: Limits,
+    pub emulation: Emulation,
+    /// The bytes of downloads that it may keep. Nothing if it keeps none.
+    pub download_limit: Option<u64>,
     pub reads: Vec<ReadPattern>,
     pub secrets: BTreeMap<String, RunSecret>,
     /// From `basic_auth` and `headers`.
@@ -80,12 +85,27 @@ impl ValidRun {
         if let Some(schema) = &spec.output_schema {
             output_validator(schema).map_err(|failure| failure.at("output_schema"))?;
         }
+        let emulation = Emulation::of(&spec)?;
+        let download_limit = browsing::download_limit(&spec).map_err(|failure| failure.at("downloads"))?;
         spec.url = url.to_string();
         spec.budget = Some(limits.into());
         spec.sites = rules.sites.iter().map(ToString::to_string).collect();
         spec.block = rules.block.iter().map(ToString::to_string).collect();
         spec.set_resources(rules.resources);
-        Ok(Self { spec, url, rules, limits, reads, secrets, headers, steps, addresses, visit })
+        Ok(Self {
+            spec,
+            url,
+            rules,
+            limits,
+            emulation,
+            download_limit,
+            reads,
+            secrets,
+            headers,
+            steps,
+            addresses,
+            visit,
+        })
     }
 
     /// How long a visit waits for its page. A short budget keeps a third of itself for the work that follows.

@@ -57,6 +57,11 @@ pub fn validate_step(step: &Step, secrets: &BTreeMap<String, RunSecret>, limits:
     .map_err(|f| f.at("hold"))?;
     require(EffectKind::try_from(step.effect).is_ok(), "this is no kind of effect").map_err(|f| f.at("effect"))?;
     require(Dialog::try_from(step.dialog).is_ok(), "`dialog` is accept or dismiss").map_err(|f| f.at("dialog"))?;
+    require(
+        step.answer.is_none() || step.dialog() != Dialog::Dismiss,
+        "`answer` accepts a prompt, and `dialog` dismisses it; keep one",
+    )
+    .map_err(|f| f.at("answer"))?;
     if let Some(expect) = &step.expect {
         validate_condition(expect).map_err(|f| f.at("expect"))?;
     }

@@ -15,12 +15,12 @@ let chosenIndex = -1;
 /** @param {Element} element @returns {HTMLFormElement | null} */
 function formOf(element) {
   const own = "form" in element && element.form instanceof HTMLFormElement ? element.form : null;
-  return own ?? /** @type {HTMLFormElement | null} */ (closest(element, (outer) => outer.localName === "form"));
+  return own ?? /** @type {HTMLFormElement | null} */ (closest(element, (outer) => tagOf(outer) === "form"));
 }
 
 /** The button that Enter presses. @param {HTMLFormElement | null} form @returns {Element | undefined} */
 function submitterOf(form) {
-  const root = /** @type {Document | undefined} */ (form?.getRootNode());
+  const root = form && rootOf(form);
   return [...(root?.querySelectorAll(SUBMITTERS) ?? [])].find((button) => formOf(button) === form);
 }
 
@@ -28,13 +28,13 @@ function submitterOf(form) {
 function readControl(element, name, submits) {
   const form = formOf(element);
   /** @param {string} selector */
-  const count = (selector) => form?.querySelectorAll(selector).length ?? 0;
-  const leadsOn = element.matches("a[href]:not([href^='#'], [href^='javascript:'], [href=''], [onclick], [data-method], [data-turbo-method])");
+  const count = (selector) => (form ? selectAll(form, selector).length : 0);
+  const leadsOn = matches(element, "a[href]:not([href^='#'], [href^='javascript:'], [href=''], [onclick], [data-method], [data-turbo-method])");
   return {
     name: name.slice(0, 300),
     isLink: leadsOn,
     submits: submits && form !== null,
-    action: element.getAttribute("formaction") ?? form?.getAttribute("action") ?? "",
+    action: attributeOf(element, "formaction") ?? (form && attributeOf(form, "action")) ?? "",
     fields: count("textarea, select, input:not([type=hidden], [type=checkbox], [type=submit], [type=button], [type=image])"),
     passwords: count("input[type=password]"),
     asksNewPassword: count("[autocomplete~=new-password]") > 0,
@@ -45,7 +45,7 @@ function readControl(element, name, submits) {
 
 /** What a click on the element works. @param {Element} element @returns {Control | null} nothing for a field */
 function clickedControl(element) {
-  const control = closest(element, (outer) => outer.matches("a, button, input, select, textarea, label, [role], [onclick]")) ?? element;
+  const control = closest(element, (outer) => matches(outer, "a, button, input, select, textarea, label, [role], [onclick]")) ?? element;
   const role = roleOf(control);
   if (isToggle(control) || control instanceof HTMLLabelElement) {
     unsent.add(control instanceof HTMLLabelElement ? (control.control ?? control) : control);
@@ -54,13 +54,7 @@ function clickedControl(element) {
   if (/^(textbox|searchbox|combobox|listbox|option|tab|checkbox|radio|switch)$/.test(role)) return null;
   const pressed = /^(button|link|menuitem)$/.test(role) ? control : element;
   const name = [nameOf(pressed), tidy(visibleText(pressed))].filter(Boolean);
-  return readControl(pressed, [...new Set(name)].join(" | "), pressed.matches(SUBMITTERS));
-}
-
-/** @param {number} ref @returns {{description: string, control: Control | null} | null} */
-function inspectClick(ref) {
-  const element = elementOf(ref);
-  return element ? { description: describe(element), control: clickedControl(element) } : null;
+  return readControl(pressed, [...new Set(name)].join(" | "), matches(pressed, SUBMITTERS));
 }
 
 /** @returns {Element | null} */
@@ -96,8 +90,8 @@ function isPasswordField(element) {
 function fieldOf(ref, selector) {
   const element = elementOf(ref);
   const field = element instanceof HTMLLabelElement ? element.control : element;
-  if (!field || field.matches(selector) || field.isContentEditable) return field ?? undefined;
-  const inside = allElements(field).filter((inner) => inner.matches(selector) && isVisible(inner));
+  if (!field || matches(field, selector) || field.isContentEditable) return field ?? undefined;
+  const inside = allElements(field).filter((inner) => matches(inner, selector) && isVisible(inner));
   return inside.length === 1 ? /** @type {HTMLElement} */ (inside[0]) : undefined;
 }
 
@@ -113,7 +107,7 @@ function inspectField(ref) {
     description: describe(field),
     isPassword: isPasswordField(field),
     isSetByValue: SET_BY_VALUE.includes(type),
-    isReadOnly: field.matches("[readonly]"),
+    isReadOnly: matches(field, "[readonly]"),
     isOneLine: field instanceof HTMLInputElement && field.type !== "search",
     origin: origin === "null" ? location.href : origin,
   };
@@ -132,7 +126,7 @@ function focusField(ref, isSecret) {
     return { hasFocus: focused() === field, isEmpty: field.value === "" };
   }
   getSelection()?.selectAllChildren(field);
-  return { hasFocus: focused()?.contains(field) ?? false, isEmpty: field.textContent === "" };
+  return { hasFocus: focused()?.contains(field) ?? false, isEmpty: textOf(field) === "" };
 }
 
 /** For pickers, whose keys depend on the locale. @param {number} ref @param {string} value @returns {boolean} */

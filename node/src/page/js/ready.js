@@ -2,12 +2,21 @@
 
 /** @typedef {{x: number, y: number}} Point */
 /** @typedef {{x: number, y: number, width: number, height: number}} Box */
-/** @typedef {{point: Point, box: Box} | {waiting: string}} Readiness */
+/** @typedef {{point: Point, box: Box, zoom: number} | {waiting: string}} Readiness */
 
 /** Long enough for a script that moves things on a timer to have moved them. */
 const STILL_MS = 34;
 const MOVING_PROPERTIES = /^(transform|translate|rotate|scale|top|left|right|bottom|inset|margin|padding|width|height|max|min)/;
-const POINTER_EVENTS = ["pointerdown", "mousedown", "pointerup", "mouseup", "click"];
+const POINTER_EVENTS = [
+  "pointerdown", "touchstart", "mousedown", "pointerup", "touchend", "mouseup", "click", "dblclick", "auxclick", "contextmenu",
+];
+/** A document that goes on changing in new places for this long is left to it. */
+const CHANGING_MS = 500;
+
+// The browser tells of a file that the page has made only some time after the click that saves it.
+Reflect.get(globalThis, "navigation")?.addEventListener("navigate", (/** @type {any} */ { downloadRequest, destination }) => {
+  if (downloadRequest !== null && /^(blob|data):/.test(destination.url)) Reflect.get(globalThis, "announceDownload")("");
+});
 
 /** @returns {Promise<unknown>} a frame that is out of sight draws nothing, so this also ends by the clock */
 function nextFrame() {
@@ -19,13 +28,31 @@ function nextFrame() {
 
 /** @param {Element} element @returns {Box} */
 function boxOf(element) {
-  const { x, y, width, height } = element.getBoundingClientRect();
+  const { x, y, width, height } = rectOf(element);
   return { x, y, width, height };
 }
 
 /** @param {Box} a @param {Box} b @returns {boolean} */
 function isSameBox(a, b) {
   return a.x === b.x && a.y === b.y && a.width === b.width && a.height === b.height;
+}
+
+/** @param {Box} box @returns {Point} */
+function middleOf({ x, y, width, height }) {
+  return { x: x + width / 2, y: y + height / 2 };
+}
+
+/** @returns {Box} what shows of the viewport: on a phone, a wide page has more than fits on the screen */
+function screenBox() {
+  if (window !== top || !visualViewport) return { x: 0, y: 0, width: innerWidth, height: innerHeight };
+  return { x: visualViewport.offsetLeft, y: visualViewport.offsetTop, width: visualViewport.width, height: visualViewport.height };
+}
+
+/** Input and pictures count from the corner of the screen. @param {Point} point @param {Box} box @returns {Readiness} */
+function readyAt(point, box) {
+  const { x, y } = screenBox();
+  const zoom = devicePixelRatio * (visualViewport?.scale ?? 1);
+  return { point: { x: point.x - x, y: point.y - y }, box: { ...box, x: box.x - x, y: box.y - y }, zoom };
 }
 
 /** @param {Point} point @returns {Element | null} */
@@ -42,14 +69,14 @@ function isAt(element, point) {
   const own = [element, ...labelsOf(element)];
   const reached = closest(hit, (outer) => own.includes(outer) || (outer !== element && isOtherControl(outer, element)));
   // Slotted text belongs to the host, and a control's inert parts belong to the control.
-  const control = closest(parentOf(element), (outer) => outer.matches("a, button, label") || shadowOf(outer));
+  const control = closest(parentOf(element), (outer) => matches(outer, "a, button, label") || shadowOf(outer));
   return (reached !== null && own.includes(reached)) || (hit !== null && hit === control);
 }
 
 /** A link inside a checkbox's label, say, which would take the click for itself.
  * @param {Element} other @param {Element} element @returns {boolean} */
 function isOtherControl(other, element) {
-  return isToggle(element) && other.matches("a[href], button");
+  return isToggle(element) && matches(other, "a[href], button");
 }
 
 /** @param {Element} surface @returns {Point[]} places on it that are in the viewport, the best first */
@@ -60,9 +87,10 @@ function pointsOn(surface) {
     range.selectNodeContents(surface);
     boxes = [...range.getClientRects()];
   }
+  const screen = screenBox();
   return boxes.slice(0, 4).flatMap((box) => {
-    const [left, top] = [Math.max(box.left, 0), Math.max(box.top, 0)];
-    const [width, height] = [Math.min(box.right, innerWidth) - left, Math.min(box.bottom, innerHeight) - top];
+    const [left, top] = [Math.max(box.left, screen.x), Math.max(box.top, screen.y)];
+    const [width, height] = [Math.min(box.right, screen.x + screen.width) - left, Math.min(box.bottom, screen.y + screen.height) - top];
     const spots = width > 0 && height > 0 ? [[0.5, 0.5], [0.1, 0.5], [0.9, 0.5], [0.5, 0.15], [0.5, 0.85]] : [];
     return spots.map(([across, down]) => ({ x: left + width * across, y: top + height * down }));
   });
@@ -71,7 +99,7 @@ function pointsOn(surface) {
 /** @param {Element} element @returns {boolean} */
 function isDisabled(element) {
   const control = element instanceof HTMLLabelElement ? (element.control ?? element) : element;
-  return closest(control, (outer) => outer.matches(":disabled:not(fieldset), [aria-disabled=true]")) !== null;
+  return closest(control, (outer) => matches(outer, ":disabled:not(fieldset), [aria-disabled=true]")) !== null;
 }
 
 /** @param {Element} element @returns {boolean} whether an animation that will end is moving it */
@@ -82,7 +110,7 @@ function isAnimated(element) {
     effect instanceof KeyframeEffect &&
     effect.getComputedTiming().endTime !== Infinity &&
     effect.getKeyframes().some((frame) => Object.keys(frame).some((property) => MOVING_PROPERTIES.test(property)));
-  return closest(element, (outer) => outer.getAnimations().some(moves)) !== null;
+  return closest(element, (outer) => methodOf(outer, "getAnimations")().some(moves)) !== null;
 }
 
 /** As things stand, with no wait and no scroll.
@@ -95,7 +123,7 @@ function readinessNow(ref, mustBeEnabled) {
   if (isAnimated(surface)) return { waiting: "is moving" };
   const points = pointsOn(surface);
   const point = points.find((spot) => isAt(element, spot));
-  if (point) return { point, box: boxOf(surface) };
+  if (point) return readyAt(point, boxOf(surface));
   const cover = points.length > 0 ? elementAt(points[0]) : null;
   return { waiting: cover ? `is covered by ${describe(cover)}` : "cannot be brought into view" };
 }
@@ -107,57 +135,86 @@ async function becomeReady(ref, mustBeEnabled, tries) {
   const element = elementOf(ref);
   const surface = element && surfaceOf(element);
   if (!surface) return readinessNow(ref, mustBeEnabled);
-  const { top, bottom } = surface.getBoundingClientRect();
-  const isCutOff = top < 0 || bottom > innerHeight;
+  const { top, bottom } = rectOf(surface);
+  const screen = screenBox();
+  const isCutOff = top < screen.y || bottom > screen.y + screen.height;
   if (isCutOff || tries > 0 || "waiting" in readinessNow(ref, false)) {
-    // Each try takes another alignment, to get out from under a sticky header or footer.
+    // Each try takes another alignment, to get out from under a sticky header, footer or column.
     const block = /** @type {const} */ (["center", "end", "start"])[tries % 3];
+    const inline = /** @type {const} */ (["nearest", "center", "end", "start"])[tries % 4];
     const before = boxOf(surface);
-    surface.scrollIntoView({ block, inline: "nearest", behavior: "instant" });
-    if (!isSameBox(before, boxOf(surface))) noteChange();
+    surface.scrollIntoView({ block, inline, behavior: "instant" });
+    // A frame cannot see the pages around it scroll.
+    if (!isSameBox(before, boxOf(surface)) || !isSameBox(screen, screenBox()) || (tries > 0 && window !== parent)) noteChange();
   }
   if (hasChanged() || document.getAnimations().some((animation) => animation.playState === "running")) {
     const [box, until] = [boxOf(surface), performance.now() + STILL_MS];
     do {
       await nextFrame();
-      if (!isSameBox(box, boxOf(surface))) return { waiting: "is moving" };
+      // A button that pulses for ever stays where it is.
+      const [was, is] = [middleOf(box), middleOf(boxOf(surface))];
+      if (Math.hypot(is.x - was.x, is.y - was.y) > 0.1) return { waiting: "is moving" };
     } while (performance.now() < until);
   }
   return readinessNow(ref, mustBeEnabled);
 }
 
+/** How the element is turned, skewed and scaled, by its own style and by all around it.
+ * @param {Element} element @returns {DOMMatrix} with no translation */
+function distortionOf(element) {
+  let whole = new DOMMatrix();
+  for (let outer = /** @type {Element | null} */ (element); outer; outer = parentOf(outer)) {
+    const { rotate, scale, transform, display } = getComputedStyle(outer);
+    if (display === "contents" || (display === "inline" && outer !== element)) continue;
+    const [across, down = across] = scale === "none" ? [1] : scale.split(" ").map(Number);
+    const turned = new DOMMatrix().rotate(parseFloat(rotate) || 0).scale(across, down);
+    const { a, b, c, d } = turned.multiply(new DOMMatrix(transform));
+    whole = new DOMMatrix([a, b, c, d, 0, 0]).multiply(whole);
+  }
+  return whole;
+}
+
 /** Called on a frame's element: where a point and a box inside the frame are in this one.
  * @this {HTMLElement} @param {Point} point @param {Box} box @returns {Readiness} */
 function throughFrame(point, box) {
-  const [outer, style] = [this.getBoundingClientRect(), getComputedStyle(this)];
-  const [across, down] = [outer.width / this.offsetWidth, outer.height / this.offsetHeight];
+  const [outer, style, { a, b, c, d }] = [boxOf(this), getComputedStyle(this), distortionOf(this)];
+  const [middle, width, height] = [middleOf(outer), this.offsetWidth, this.offsetHeight];
+  // What is left over is `zoom`, or the scale of an SVG picture around the frame.
+  const across = outer.width / (Math.abs(a) * width + Math.abs(c) * height);
+  const down = outer.height / (Math.abs(b) * width + Math.abs(d) * height);
   /** @param {Point} inner @returns {Point} */
-  const place = ({ x, y }) => ({
-    x: outer.x + (this.clientLeft + parseFloat(style.paddingLeft) + x) * across,
-    y: outer.y + (this.clientTop + parseFloat(style.paddingTop) + y) * down,
-  });
+  const place = (inner) => {
+    const x = this.clientLeft + parseFloat(style.paddingLeft) + inner.x - width / 2;
+    const y = this.clientTop + parseFloat(style.paddingTop) + inner.y - height / 2;
+    return { x: middle.x + (a * x + c * y) * across, y: middle.y + (b * x + d * y) * down };
+  };
   if (isAnimated(this)) return { waiting: "is in a frame that is moving" };
-  const hit = elementAt(place(point));
-  if (hit === this) return { point: place(point), box: { ...place(box), width: box.width * across, height: box.height * down } };
-  return { waiting: hit ? `is in a frame that is covered by ${describe(hit)}` : "is in a frame that is out of view" };
+  const [at, screen] = [place(point), screenBox()];
+  const isOnScreen = at.x >= screen.x && at.y >= screen.y && at.x < screen.x + screen.width && at.y < screen.y + screen.height;
+  const hit = isOnScreen ? elementAt(at) : null;
+  if (hit !== this) return { waiting: hit ? `is in a frame that is covered by ${describe(hit)}` : "is in a frame that is out of view" };
+  const corners = [box.x, box.x + box.width].flatMap((x) => [box.y, box.y + box.height].map((y) => place({ x, y })));
+  const [xs, ys] = [corners.map(({ x }) => x), corners.map(({ y }) => y)];
+  const [x, y] = [Math.min(...xs), Math.min(...ys)];
+  return readyAt(at, { x, y, width: Math.max(...xs) - x, height: Math.max(...ys) - y });
 }
 
 /** What has happened to the input that is under way. */
-const input = { watching: new AbortController(), missed: false, invalid: false, submitted: false };
+const input = { watching: new AbortController(), missed: false, invalid: false, submitted: false, focusedBefore: /** @type {Element | null} */ (null) };
 
 /** Begins an input. With a `ref`, a press that lands on anything else is kept from the page.
  * @param {number | null} ref */
 function watchInput(ref) {
   input.watching.abort();
-  Object.assign(input, { watching: new AbortController(), missed: false, invalid: false, submitted: false });
-  const options = { capture: true, signal: input.watching.signal };
+  Object.assign(input, { watching: new AbortController(), missed: false, invalid: false, submitted: false, focusedBefore: focused() });
+  const options = { capture: true, passive: false, signal: input.watching.signal };
   addEventListener("invalid", () => (input.invalid = true), options);
   addEventListener("submit", () => (input.submitted = true), options);
   if (ref === null) return;
   /** @param {Event} event */
   const guard = (event) => {
-    if (!event.isTrusted || !(event instanceof MouseEvent)) return;
-    if (event.type === "pointerdown") {
+    if (!event.isTrusted) return;
+    if (event.type === "pointerdown" && event instanceof MouseEvent) {
       const element = elementOf(ref);
       input.missed = !element || !isAt(element, { x: event.clientX, y: event.clientY });
     }
@@ -178,6 +235,23 @@ async function afterInput() {
 /** @returns {Promise<unknown>} */
 function nextTask() {
   return new Promise((resolve) => setTimeout(resolve));
+}
+
+/** Ends after a frame in which nothing changed that had not changed before, as a clock has. */
+async function changesEnded() {
+  const [changed, until] = [new WeakSet(), performance.now() + CHANGING_MS];
+  let hasNews = true;
+  const observer = new MutationObserver((records) => {
+    for (const { target } of records) hasNews ||= !changed.has(target);
+    for (const { target } of records) changed.add(target);
+  });
+  observer.observe(document, EVERY_MUTATION);
+  while (hasNews && performance.now() < until) {
+    hasNews = false;
+    await nextFrame();
+    await nextTask();
+  }
+  observer.disconnect();
 }
 
 async function twoFrames() {
