@@ -9,7 +9,7 @@ CRATES := --locked --workspace --features failpoints
 # The files that match a pattern, committed or not.
 files = $(wildcard $(shell git ls-files --cached --others --exclude-standard $(1)))
 
-.PHONY: help setup demo test lint conformance chaos bench
+.PHONY: help setup demo test lint conformance chaos fuzz bench
 .PHONY: setup-lint lint-format lint-proto lint-js lint-lua lint-shell lint-python lint-clippy
 .NOTPARALLEL:
 
@@ -31,13 +31,16 @@ lint: lint-format lint-proto lint-js lint-lua lint-shell lint-python lint-clippy
 conformance: ## Tests against public data and a real shop: DATA=path/to/data SHOP=path/to/real-shop [SEEDS=10]
 	@test -f "$(DATA)/psl/tests.txt" -a -f "$(SHOP)/serve.sh" || { \
 	  echo "usage: make conformance DATA=path/to/data SHOP=path/to/real-shop" >&2; \
-	  echo "DATA must hold iana/ and psl/, and SHOP must hold serve.sh. Neither is kept in this repository." >&2; \
+	  echo "DATA must hold iana/, psl/, totp/ and wpt/, and SHOP must hold serve.sh. Neither is kept in this repository." >&2; \
 	  exit 2; }
 	@deploy/setup.sh conformance
 	PADDOCK_TEST_DATA="$(DATA)" PADDOCK_TEST_SHOP="$(SHOP)" PADDOCK_TEST_SEEDS=$(or $(SEEDS),1) cargo test $(CRATES) --test conformance
 
 chaos: setup ## Strikes 1,000 runs with faults, and counts what the shop was charged
 	cargo test $(CRATES) --test chaos -- --runs 1000 --farms 4 --batch 6 --lease-time 3s
+
+fuzz: ## Fuzzes three parsers, one after another: [FUZZ_SECONDS=600]. Needs a C++ compiler
+	fuzz/run.sh $(or $(FUZZ_SECONDS),600)
 
 bench: ## Runs the benchmarks
 	@deploy/setup.sh bench

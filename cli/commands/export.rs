@@ -2,8 +2,10 @@
 
 use anyhow::{Context, ensure};
 use paddock_proto::{
-    GetRunRequest, RunSpec, RunStatus, StepRecord, secret::Source, step::Action, type_action::Content,
+    GetRunRequest, RunSpec, RunStatus, StepRecord, TypeAction, secret::Source, step::Action, type_action::Content,
 };
+
+use paddock_shared::spec::HIDDEN;
 
 use super::runs::OneRun;
 use crate::{
@@ -48,14 +50,34 @@ fn to_spec(mut records: Vec<StepRecord>) -> anyhow::Result<RunSpec> {
     let mut spec =
         RunSpec { steps: records.into_iter().skip(1).filter_map(|record| record.written).collect(), ..settings };
     ensure!(!spec.steps.is_empty(), "the run took no action after its first page, so there are no steps to write");
-    let typed = spec
-        .steps
-        .iter()
-        .filter_map(|step| if let Some(Action::Type(typing)) = &step.action { typing.content.as_ref() } else { None });
-    for name in typed.filter_map(|content| if let Content::Secret(name) = content { Some(name) } else { None }) {
-        spec.secrets.entry(name.clone()).or_default().source =
-            Some(Source::Env(name.to_uppercase().replace(['-', '.'], "_")));
+    take_secrets_from_environment(&mut spec);
+    Ok(spec)
+}
+
+/// No record holds a value, so each one that the steps and headers use is read from a variable.
+fn take_secrets_from_environment(spec: &mut RunSpec) {
+    let variable = |name: &str| Some(Source::Env(name.to_uppercase().replace(|c: char| !c.is_alphanumeric(), "_")));
+    for header in spec.headers.iter_mut().filter(|header| header.text == HIDDEN) {
+        (header.text, header.secret) = (String::new(), format!("header_{}", header.name.to_lowercase()));
+        let host = header.origin.split("//").last().filter(|host| !host.is_empty());
+        let secret = spec.secrets.entry(header.secret.clone()).or_default();
+        secret.password = Some(false);
+        secret.sites.extend(host.map(str::to_owned));
+    }
+    for (name, login) in &mut spec.logins {
+        for (part, secret) in [("password", &mut login.password), ("totp", &mut login.totp)] {
+            secret.iter_mut().for_each(|secret| secret.source = variable(&format!("{name}.{part}")));
+        }
+    }
+    let typed = spec.steps.iter().filter_map(|step| match &step.action {
+        Some(Action::Type(TypeAction { content: Some(Content::Secret(name)), .. })) => Some(name),
+        _ => None,
+    });
+    let is_of_login = |name: &str| name.rsplit_once('.').is_some_and(|(login, _)| spec.logins.contains_key(login));
+    for name in typed.chain(spec.headers.iter().map(|header| &header.secret)).filter(|name| !name.is_empty()) {
+        if spec.secrets.contains_key(name) || !is_of_login(name) {
+            spec.secrets.entry(name.clone()).or_default().source = variable(name);
+        }
     }
     spec.secrets.retain(|_, secret| secret.source.is_some());
-    Ok(spec)
 }

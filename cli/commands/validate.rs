@@ -1,14 +1,17 @@
 use std::path::PathBuf;
 
 use paddock_proto::{RunSpec, secret::Source, step::Action, type_action::Content};
-use paddock_shared::{budget::Limits, describe, spec::declared_secrets, text::names_a_password};
+use paddock_shared::{
+    budget::Limits,
+    describe,
+    spec::{HIDDEN, declared_secrets, hide_header_values},
+    text::names_a_password,
+};
 
 use crate::{
     run_file::{RunFile, to_json},
     terminal,
 };
-
-const HIDDEN: &str = "<hidden>";
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -29,6 +32,7 @@ pub fn main(arguments: &Arguments) -> anyhow::Result<u8> {
 }
 
 fn hide_secrets(spec: &mut RunSpec) {
+    hide_header_values(spec);
     let sources = declared_secrets(spec).filter_map(|(_, secret)| match &mut secret.source {
         Some(Source::Value(value)) => Some(std::mem::replace(value, HIDDEN.to_owned())),
         _ => None,

@@ -144,8 +144,7 @@ impl Coordinator {
     pub async fn start(options: Options) -> anyhow::Result<Self> {
         let Options { listeners, redis, store, keys, oidc, policy, guard, model, trust, is_private } = options;
         let gateway = Gateway::new(&model, &trust)?;
-        let oidc =
-            Oidc::new(oidc, reqwest::Client::builder().tls_backend_preconfigured(trust.client_config()?).no_proxy())?;
+        let oidc = Oidc::new(oidc, trust.http_client()?)?;
         let (state, store) = (State::connect(&redis).await?, Store::open(&store)?);
         let mut own_addresses =
             listeners.iter().map(|(listener, _)| listener.local_addr()).collect::<Result<Vec<_>, _>>()?;

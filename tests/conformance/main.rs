@@ -8,6 +8,8 @@ mod grpcurl;
 #[path = "../harness/mod.rs"]
 mod harness;
 mod miniwob;
+mod names;
+mod one_time_codes;
 mod public_suffixes;
 mod real_shop;
 

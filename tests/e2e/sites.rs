@@ -120,3 +120,111 @@ fn each_run_has_a_fresh_context() {
     assert_eq!(Process::start(&mut workspace.operator(&["run", &file, &file])).wait().code, Some(0));
     assert_eq!(site.count("GET /cached.js"), 2);
 }
+
+#[test]
+fn an_empty_list_of_sites_never_means_everything() {
+    let (other, workspace) = (Site::page(""), Workspace::new());
+    let to = other.at("b.test");
+    let site = Site::new(move |_| redirect(&to));
+    for sites in ["[]", "''", "','", "['']", "[',']", ""] {
+        workspace.run(&site, &format!("sites: {sites}")).refused(&["line 2"]);
+    }
+    assert!(site.seen().is_empty());
+    // Over gRPC, an empty list and an absent one are the same spec.
+    workspace.run(&site, "").stopped("blocked", "SITE_REFUSED");
+    assert!(other.seen().is_empty());
+}
+
+#[test]
+fn a_host_that_serves_the_pages_scripts_cannot_be_opened() {
+    let other = Site::new(|_| text(200, "document.write(`<a href=${document.currentScript.src}.html>Go</a>`)"));
+    let site = Site::page(format!("<script src={}/app></script>", other.at("b.test")));
+    let result = run(&site, "steps: [{click: {text: Go}}]").stopped("blocked", "SITE_REFUSED");
+    assert_eq!((&result["failed_step"], other.count("GET /app"), other.seen().len()), (&2.into(), 1, 1));
+}
+
+/// Chromium keeps WebRTC off loopback by itself, so a script starts it with flags that lift that. The same script,
+/// with Paddock's own flag taken out, shows that the canary would hear it.
+#[test]
+fn webrtc_and_webtransport_send_nothing_around_the_proxy() {
+    use std::os::unix::fs::PermissionsExt;
+
+    let canary = std::net::UdpSocket::bind("127.0.0.1:0").unwrap();
+    canary.set_nonblocking(true).unwrap();
+    let site = Site::start("127.0.0.1", Protocol::Tls, {
+        let port = canary.local_addr().unwrap().port();
+        move |_| {
+            html(format!(
+                "<body><script>(async () => {{
+                  await navigator.mediaDevices.getUserMedia({{ audio: true }}).catch(() => {{}});
+                  const iceServers = ['stun:127.0.0.1', 'stun:localhost', 'turn:127.0.0.1'].map((host) => ({{ urls: `${{host}}:{port}`, username: 'a', credential: 'b' }}));
+                  const peer = new RTCPeerConnection({{ iceServers }});
+                  const gathered = new Promise((resolve) => {{ peer.onicecandidate = ({{ candidate }}) => candidate || resolve(); setTimeout(resolve, 3000) }});
+                  peer.createDataChannel('');
+                  await peer.setLocalDescription();
+                  await Promise.allSettled([gathered, new WebTransport('https://127.0.0.1:{port}/').ready]);
+                  document.body.append('Tried');
+                }})()</script>"
+            ))
+        }
+    });
+    let (workspace, folder) = (Workspace::new(), tempfile::tempdir().unwrap());
+    let real = paddock_node::BrowserOptions::default().executable().unwrap();
+    for (name, dropped, is_heard) in
+        [("guarded", "--none", false), ("bare", "--force-webrtc-ip-handling-policy=*", true)]
+    {
+        let script = folder.path().join(name);
+        let lifted =
+            "--allow-loopback-in-peer-connection --use-fake-device-for-media-stream --use-fake-ui-for-media-stream";
+        let filter = format!("for flag; do shift; case $flag in {dropped}) ;; *) set -- \"$@\" \"$flag\";; esac; done");
+        std::fs::write(&script, format!("#!/bin/sh\n{filter}\nexec {} {lifted} \"$@\"\n", real.display())).unwrap();
+        for path in [&script, folder.path()] {
+            std::fs::set_permissions(path, PermissionsExt::from_mode(0o755)).unwrap();
+        }
+        Process::start(workspace.command(&site, "steps: [{check: {text: Tried}}]").arg("--browser").arg(script))
+            .wait()
+            .passed();
+        assert_eq!(canary.recv(&mut [0; 1500]).is_ok(), is_heard, "{name}");
+    }
+}
+
+/// The TCP ports on which a process listens.
+fn ports_of(process: &Process) -> Vec<u16> {
+    let files = std::fs::read_dir(format!("/proc/{}/fd", process.id())).unwrap().flatten();
+    let sockets: Vec<_> = files.filter_map(|file| std::fs::read_link(file.path()).ok()).collect();
+    let table = std::fs::read_to_string("/proc/net/tcp").unwrap();
+    let rows = table.lines().map(|row| row.split_whitespace().collect::<Vec<_>>());
+    let own = rows.filter(|row| row[3] == "0A" && sockets.contains(&format!("socket:[{}]", row[9]).into()));
+    own.map(|row| u16::from_str_radix(&row[1][9..], 16).unwrap()).collect()
+}
+
+#[test]
+fn no_page_and_no_other_user_can_use_a_runs_proxy() {
+    use std::io::{Read, Write};
+
+    let (farm, workspace) = (Farm::start(&[]), Workspace::new());
+    let node = farm.node("only", 2);
+    let victim = Site::page("");
+    let _running = farm.submit(&victim, "steps: [{wait: 40s}, {wait: 40s}]");
+    victim.wait_for("GET /");
+    let ports = ports_of(&node);
+    assert!(!ports.is_empty());
+    let thief = Site::page(format!(
+        "<body><script>Promise.allSettled({ports:?}.flatMap((port) => ['/stolen', '/{0}/stolen'].map((path) =>
+        fetch(`http://127.0.0.1:${{port}}${{path}}`, {{ mode: 'no-cors' }})))).then(() => document.body.append('Tried'))</script>",
+        victim.url
+    ));
+    let steps = "steps: [{check: {text: Tried}}]";
+    assert_says(&farm.run(&thief, steps).passed()["steps"], "the farm's own address");
+    // Another node does not know these ports, and its request is not one for a proxy.
+    workspace.run(&thief, steps).passed();
+    assert!(victim.seen().iter().all(|seen| !seen.path.contains("stolen")));
+
+    // Under root, the browser is `nobody` and this test is a stranger. Otherwise they are one user.
+    for port in ports {
+        let Ok(mut proxy) = std::net::TcpStream::connect(("127.0.0.1", port)) else { continue };
+        let _ = write!(proxy, "GET {}/local HTTP/1.1\r\nhost: a.test\r\nconnection: close\r\n\r\n", victim.url);
+        let _ = proxy.read_to_end(&mut Vec::new());
+    }
+    assert_eq!(victim.count("GET /local"), usize::from(!rustix::process::geteuid().is_root()));
+}

@@ -4,6 +4,7 @@
 #![allow(dead_code, unused_imports)]
 
 mod api;
+mod collector;
 mod farm;
 mod model;
 mod process;
@@ -16,7 +17,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-pub use self::{api::*, farm::*, model::*, process::*, site::*, visits::*, workspace::*};
+pub use self::{api::*, collector::*, farm::*, model::*, process::*, site::*, visits::*, workspace::*};
 
 /// Far beyond what anything takes. Reaching it means a hang, not a slow machine.
 pub const PATIENCE: Duration = Duration::from_secs(90);

@@ -24,7 +24,9 @@ libfuzzer_sys::fuzz_target!(|text: &str| {
             let printed = print::to_json(&spec);
             // YAML has no place for these unless they are escaped, as the terminal's writer does.
             let escape = |c: char| match c {
-                '\u{7f}'..='\u{9f}' | '\u{2028}' | '\u{2029}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}' => format!("\\u{:04x}", c as u32),
+                '\u{7f}'..='\u{9f}' | '\u{2028}' | '\u{2029}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}' => {
+                    format!("\\u{:04x}", c as u32)
+                }
                 _ => c.to_string(),
             };
             let text: String = printed.to_string().chars().map(escape).collect();

@@ -21,13 +21,20 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     let (Ok(kind), query) = (HeaderValue::from_bytes(kind), String::from_utf8_lossy(query)) else { return };
     let json = serde_json::from_slice::<Value>(body).ok();
     let Some(first) = write(&kind, "/pay", &query, body) else {
-        let is_graphql = json.map_or(kind.as_bytes().starts_with(b"application/graphql"), |json| json.to_string().contains("\"query\":"));
+        let is_graphql = json.map_or(kind.as_bytes().starts_with(b"application/graphql"), |json| {
+            json.to_string().contains("\"query\":")
+        });
         return assert!(is_graphql, "a write passes for a read");
     };
-    assert_eq!(write(&kind, "/pay", &format!("_=1700000000&{query}"), body).as_ref(), Some(&first), "a cache buster hides a twin");
+    assert_eq!(
+        write(&kind, "/pay", &format!("_=1700000000&{query}"), body).as_ref(),
+        Some(&first),
+        "a cache buster hides a twin"
+    );
     let elsewhere = write(&kind, "/other", &query, body).expect("the path does not make it a read");
     assert!(elsewhere.route != first.route && elsewhere.shape != first.shape && elsewhere.twin != first.twin);
-    let with = |value: &str| write(&kind, "/pay", &format!("amount={value}&{query}"), body).expect("nor does the query");
+    let with =
+        |value: &str| write(&kind, "/pay", &format!("amount={value}&{query}"), body).expect("nor does the query");
     let (one, two) = (with("1"), with("2"));
     assert!(one.shape == two.shape && one.twin != two.twin, "a value changes the twin alone");
     if json.is_some() {

@@ -118,6 +118,7 @@ impl Runner {
 
     pub async fn carry_out(mut self, checkpoint: Option<Checkpoint>, open_effect: Option<Effect>) -> Result<(), Stop> {
         let mut result = self.take_steps(checkpoint, open_effect).await;
+        let to_save = if result.is_ok() { self.session_to_save().await } else { Ok(None) };
         // A lost browser leaves its entry as it is, for the next attempt to verify.
         if !matches!(&result, Err(stop) if stop.failure.reason == Reason::NodeLost) {
             let closed = self.close_books().await;
@@ -125,8 +126,10 @@ impl Runner {
                 .and(closed.map_err(Stop::from))
                 .and(self.unmade.as_ref().map_or(Ok(()), |unmade| Err(unmade.to_stop())));
         }
-        if result.is_ok() {
-            result = self.save_session().await.map_err(Stop::from);
+        if let Some(session) = to_save.transpose().filter(|_| result.is_ok()) {
+            result = async { self.interrupts.within_a_step(self.link.save_session(session?)).await }
+                .await
+                .map_err(Stop::from);
         }
         let Self { recorder, context, interrupts, .. } = self;
         drop((context, interrupts));

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use paddock_proto::Reason;
 use paddock_shared::Failure;
-use tokio::time::timeout;
+use tokio::time::{Instant, timeout};
 
 use super::runner::Runner;
 use crate::page::Session;
@@ -13,6 +13,9 @@ use crate::page::Session;
 pub const MAX_SESSION_BYTES: usize = 8 << 20;
 /// For the browser's own process, which answers even when a page hangs.
 const COOKIE_TIME: Duration = Duration::from_secs(1);
+
+/// For writes that are under way, whose replies may set cookies.
+const LAST_WRITES_TIME: Duration = Duration::from_secs(1);
 
 impl Runner {
     /// For a run's first step. A checkpoint has a newer session of its own.
@@ -32,11 +35,12 @@ impl Runner {
         Ok(())
     }
 
-    /// For a run that has passed.
-    pub async fn save_session(&mut self) -> Result<(), Failure> {
+    /// After the last step, and before the proxy closes: storage is read from blank pages that it serves.
+    pub async fn session_to_save(&mut self) -> Result<Option<String>, Failure> {
         if self.run.spec.dry_run || self.run.spec.session.as_ref().is_none_or(|session| session.save_as.is_empty()) {
-            return Ok(());
+            return Ok(None);
         }
+        self.await_writes(Instant::now() + LAST_WRITES_TIME, false).await;
         self.interrupts.within_a_step(self.context.page.read_whole_session(&mut self.session)).await?;
         let session = serde_json::to_string(&self.session).map_err(Failure::internal)?;
         if session.len() > MAX_SESSION_BYTES {
@@ -47,7 +51,7 @@ impl Runner {
                 ),
             ));
         }
-        self.interrupts.within_a_step(self.link.save_session(session)).await
+        Ok(Some(session))
     }
 
     /// The proxy has not seen a cookie that a script has set and no request has carried yet.
