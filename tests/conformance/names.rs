@@ -15,11 +15,16 @@ use crate::public_data;
 
 fn cases(name: &str) -> Vec<Value> {
     // A Rust string cannot hold a lone surrogate, and a browser reads one as U+FFFD.
-    let text = public_data(name)
-        .replace("\\uD800", "\\uFFFD")
-        .replace("\\uD801", "\\uFFFD")
-        .replace("\\uDFFE", "\\uFFFD")
-        .replace("\\uDFFF", "\\uFFFD");
+    let (text, mut clean) = (public_data(name), String::new());
+    let mut rest = text.as_str();
+    while let Some(at) = rest.find("\\u") {
+        let is_valid =
+            |length: usize| serde_json::from_str::<String>(&format!("\"{}\"", &rest[at..at + length])).is_ok();
+        let length = [6, 12].into_iter().find(|length| rest.is_char_boundary(at + length) && is_valid(*length));
+        clean.extend([&rest[..at], length.map_or("\\uFFFD", |length| &rest[at..at + length])]);
+        rest = &rest[at + length.unwrap_or(6)..];
+    }
+    let text = clean + rest;
     serde_json::from_str::<Vec<Value>>(&text).unwrap().into_iter().filter(Value::is_object).collect()
 }
 
@@ -60,7 +65,8 @@ fn a_site_pattern_names_the_host_that_a_browser_would_open() {
     let (mut read, mut wrong) = (0, Vec::new());
     for case in cases("wpt/toascii.json") {
         let input = case["input"].as_str().unwrap();
-        let Ok(pattern) = SitePattern::allowance(input) else { continue };
+        // White space around a pattern is not part of the name.
+        let Some(pattern) = SitePattern::allowance(input).ok().filter(|_| input.trim() == input) else { continue };
         let opened = page_address(None, &format!("https://{input}/")).unwrap();
         let expected = case["output"].as_str().map(|host| SitePattern::Host(host.trim_end_matches('.').to_owned()));
         read += 1;
