@@ -169,7 +169,10 @@ fn webrtc_and_webtransport_send_nothing_around_the_proxy() {
         }
     });
     let (workspace, folder) = (Workspace::new(), tempfile::tempdir().unwrap());
-    let real = paddock_node::BrowserOptions::default().executable().unwrap();
+    let defaults = <paddock_node::BrowserOptions as clap::Args>::augment_args(clap::Command::new("paddock"));
+    let options: paddock_node::BrowserOptions =
+        clap::FromArgMatches::from_arg_matches(&defaults.get_matches_from(["paddock"])).unwrap();
+    let real = options.executable().unwrap();
     for (name, dropped, is_heard) in
         [("guarded", "--none", false), ("bare", "--force-webrtc-ip-handling-policy=*", true)]
     {
