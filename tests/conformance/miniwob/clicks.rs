@@ -42,7 +42,10 @@ pub const SOLVERS: &[Solver] = &[
         seat.act(places.map(|[x, y]| drawing.action("click", json!({"at": [x - left, y - top]}))));
     }),
     ("click-shape", |seat| seat.click(&described(seat, &seat.asks("Click on an? (.*)")[0])[0])),
-    ("count-shape", |seat| seat.press(&described(seat, &seat.asks("many (.*)s are")[0]).len().to_string())),
+    ("count-shape", |seat| {
+        let count = described(seat, &seat.asks("many (.*)s are")[0]).len();
+        seat.click(&seat.first(&format!("button \"{count}\"")));
+    }),
     ("identify-shape", |seat| {
         let kinds = [("rectangle", "Rectangle"), ("circle", "Circle"), ("triangle", "Triangle"), ("digit", "Number")];
         seat.press(kinds.iter().find(|(kind, _)| !described(seat, kind).is_empty()).map_or("Letter", |(_, name)| name));
@@ -61,17 +64,6 @@ pub const SOLVERS: &[Solver] = &[
         seat.submit(
             lines.chunks_exact(3).map(|row| row[if numbers(&row[1].name)[0] % 2 == 0 { 2 } else { 0 }].click()),
         );
-    }),
-    ("generate-number", |seat| {
-        let fits = |number: i64| match seat.asks("(less|greater|odd|even)")[0].as_str() {
-            "less" => number < seat.number(0),
-            "greater" => number > seat.number(0),
-            kind => (number % 2 == 1) == (kind == "odd"),
-        };
-        while !numbers(&seat.first("text").name).first().is_some_and(|number| fits(*number)) {
-            seat.press("Generate");
-        }
-        seat.submit([]);
     }),
 ];
 

@@ -24,7 +24,10 @@ pub const SOLVERS: &[Solver] = &[
         let hour = seat.number(0) % 12 + if seat.task.contains("PM") { 12 } else { 0 };
         seat.answer(format!("{hour:02}:{:02}", seat.number(1)));
     }),
-    ("copy-paste", |seat| seat.answer(seat.first("textbox").value())),
+    ("copy-paste", |seat| {
+        let (full, empty): (Vec<_>, Vec<_>) = seat.all("textbox").into_iter().partition(|line| line.has(" value="));
+        seat.submit([empty[0].fill(full[0].value())]);
+    }),
     ("copy-paste-2", |seat| seat.answer(seat.all("textbox")[seat.number(0) as usize - 1].value())),
     ("text-transform", |seat| seat.answer(seat.first("text ").name.replace(' ', ""))),
     ("find-word", |seat| {

@@ -7,7 +7,7 @@ pub const REASONS: &[(&str, &str)] = &[
         "button-delay chase-circle hover-shape moving-items simon-says stock-market",
         "No action: they keep time or react as the page moves, and the agent takes turns.",
     ),
-    ("hot-cold", "Refused: a search by hovering changes nothing for many turns, so the agent is stopped as stuck."),
+    ("generate-number hot-cold", "Refused: they need the same try over and over, so the agent is stopped as stuck."),
     (
         "click-color click-menu-2 count-sides drag-cube number-checkboxes use-colorwheel-2 visual-addition",
         "Not in the lines: a swatch, an icon or a figure shows only in the picture, which no solver reads.",
