@@ -240,3 +240,18 @@ fn an_agents_run_goes_on_after_a_lost_node_and_knows_what_it_has_done() {
     assert!(model.calls("actor")[4].text.contains("Pay now\" [done]") && site.count("POST /pay") == 1);
     assert!(result["spent"]["cost_usd"].as_f64().unwrap() > 0.004, "the lost call keeps its reservation");
 }
+
+#[test]
+fn the_agent_hears_of_a_prompt_and_can_answer_it() {
+    let site = Site::page(
+        "<button onclick=\"const name = prompt('New name?'); if (name) fetch('/named?' + name)\">Rename</button>",
+    );
+    let model = Model::acting(|asked| match asked.text.contains("New name?") {
+        false => json!({"actions": [asked.click("button \"Rename")]}),
+        true => {
+            json!({"actions": [{"action": "click", "ref": asked.reference("button \"Rename"), "dialog": {"text": "Ada"}}], "done": true})
+        }
+    });
+    model.run(&site, "steps: [{do: Rename it to Ada}]").passed();
+    assert_eq!(site.all("GET /named").iter().map(|seen| &seen.query).collect::<Vec<_>>(), ["Ada"]);
+}

@@ -94,3 +94,37 @@ fn a_virtual_list_shows_as_an_area_and_is_scrolled_to_a_row_that_is_not_drawn() 
     run(&site, "steps: [{scroll: {through: {css: '#list'}, to: {text: Row 7}}}, {click: {text: Row 7}}]").passed();
     assert_eq!(clicked(&site), ["54", "92"]);
 }
+
+#[test]
+fn a_page_that_hides_every_property_of_its_form_and_document_fools_nothing() {
+    let site = Site::page(
+        "<form id=order method=post action=/saved onclick=0><p>Ordinary text<label>Note <input name=note></label>
+        <label>Size <select name=size><option>S<option>L</select></label><button>Save</button></form><script>
+        const names = (object) => { const all = []; for (const name in object) all.push(name); return all };
+        const [form, body, ofForm, ofDocument] = [order, document.body, names(order), names(document)];
+        body.insertAdjacentHTML('beforeend', ofDocument.map((name) => `<img hidden name=${name}>`).join(''));
+        form.insertAdjacentHTML('beforeend', ofForm.map((name) => `<input type=hidden name=${name}>`).join(''));
+        Element.prototype.matches = Array.prototype.push = String.prototype.includes = window.getComputedStyle = () => { throw 1 }</script>",
+    );
+    let model = Model::acting(|asked| match asked.earlier {
+        0 => json!({"look": {"boxes": true}}),
+        1 => {
+            json!({"actions": [{"action": "type", "ref": asked.reference("Note"), "text": "a"}, {"action": "hover", "ref": asked.reference("] form")}, asked.click("Save")]})
+        }
+        _ => json!({"done": true}),
+    });
+    model.run(&site, "steps: [{do: Save a note}]").passed();
+    assert_shows(&model.calls("actor")[0], &["Ordinary text"]);
+    let steps = "
+        secrets: {note: {value: swordfish-swordfish}}
+        steps:
+          - type: {into: {label: Note, within: {role: form}}, secret: note}
+          - select: {from: {label: Size}, option: L}
+          - click: {css: form, at: {x: 600, y: 2}}
+          - extract: {from: {css: form}, as: all}
+          - check: {text: Ordinary text}
+          - click: {role: button, name: Save}";
+    run(&site, steps).passed();
+    let notes: Vec<_> = site.all("POST /saved").iter().map(|seen| seen.field("note") + &seen.field("size")).collect();
+    assert_eq!(notes, ["aS", "swordfish-swordfishL"]);
+}

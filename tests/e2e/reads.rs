@@ -105,8 +105,8 @@ fn a_move_to_another_site_gives_its_address_and_nothing_else() {
     let other = Site::page("<h1>Private</h1>");
     let there = format!("{}/private?x=1", other.at("b.test"));
     let canary = Site::start("127.0.0.2", Protocol::Plain, |_| html("Inside"));
-let (to, inward) = (there.clone(), format!("{}/", canary.at("127.0.0.2")));
-let to_canary = inward.clone();
+    let (to, inward) = (there.clone(), format!("{}/", canary.at("127.0.0.2")));
+    let to_canary = inward.clone();
     let site = Site::new(move |seen| match seen.path.as_str() {
         "/redirect" => redirect(&to),
         "/script" => html(format!("Here<script>location = '{to}'</script>")),
@@ -130,10 +130,7 @@ let to_canary = inward.clone();
 
     let reads = visit_all("read", &site, &["/late", "/inward"], &["--sites", "*"]);
     assert_eq!((markdown(&reads[0]), &reads[0]["final_url"]), ("# Private\n", &there.into()));
-    assert_eq!(
-        (&reads[1]["reason"], &reads[1]["refused_url"]),
-        (&"ADDRESS_REFUSED".into(), &inward.into())
-    );
+    assert_eq!((&reads[1]["reason"], &reads[1]["refused_url"]), (&"ADDRESS_REFUSED".into(), &inward.into()));
     assert_eq!((other.count("GET /private"), canary.seen().len()), (1, 0));
 }
 

@@ -153,10 +153,8 @@ impl Agent<'_> {
         batch: &mut Batch,
         candidate: &Candidate,
     ) -> Result<bool, Failure> {
-        let mut step = Step {
-            dialog: if candidate.step.dialog == 0 { self.step.dialog } else { candidate.step.dialog },
-            ..candidate.step.clone()
-        };
+        let Step { dialog, answer, .. } = if candidate.step.dialog == 0 { self.step } else { &candidate.step };
+        let mut step = Step { dialog: *dialog, answer: answer.clone(), ..candidate.step.clone() };
         let mut commits = is_committing(step.effect());
         loop {
             if commits && !batch.taken.is_empty() {

@@ -130,11 +130,13 @@ pub enum Effect {
     Submit,
 }
 
-#[derive(Debug, Clone, Copy, Deserialize)]
+#[derive(Debug, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Answer {
     Accept,
     Dismiss,
+    /// For a prompt.
+    Text(String),
 }
 
 /// Pixels to the right and down.
@@ -310,9 +312,12 @@ impl Chosen {
             Some(Effect::Delete) => EffectKind::Delete,
             Some(Effect::Submit) | None => EffectKind::Unspecified,
         };
-        let dialog = dialog.map_or(Dialog::Unspecified, |answer| {
-            if matches!(answer, Answer::Accept) { Dialog::Accept } else { Dialog::Dismiss }
-        });
-        Step { action: Some(action), effect: effect.into(), dialog: dialog.into(), hold, ..Step::default() }
+        let (dialog, answer) = match dialog {
+            None => (Dialog::Unspecified, None),
+            Some(Answer::Accept) => (Dialog::Accept, None),
+            Some(Answer::Dismiss) => (Dialog::Dismiss, None),
+            Some(Answer::Text(text)) => (Dialog::Accept, Some(text)),
+        };
+        Step { action: Some(action), effect: effect.into(), dialog: dialog.into(), answer, hold, ..Step::default() }
     }
 }

@@ -40,7 +40,7 @@ struct Matches {
     invalid: Option<String>,
 }
 
-/// The best matches in all frames.
+/// The best visible matches in all frames, in the frames' order, and some of them in words.
 struct Found {
     handles: Vec<Handle>,
     listed: Vec<String>,
@@ -62,11 +62,6 @@ fn to_json(target: &Target) -> Value {
 }
 
 impl Page {
-    /// The best visible matches in all frames, in the frames' order, and some of them in words.
-    pub async fn matches(&self, target: &Target) -> Result<(Vec<Handle>, Vec<String>), Failure> {
-        self.matches_of(to_json(target)).await.map(|found| (found.handles, found.listed))
-    }
-
     pub async fn has_whole_match(&self, target: &Target) -> Result<bool, Failure> {
         Ok(!self.matches_of(to_whole_json(target)).await?.handles.is_empty())
     }

@@ -26,7 +26,6 @@ const MAX_CLOSED_ROOT_PROBES: usize = 500;
 const MAX_LISTENING_ELEMENTS: usize = 2000;
 const MOUSE_EVENTS: [&str; 7] =
     ["click", "dblclick", "contextmenu", "mousedown", "mouseup", "pointerdown", "pointerup"];
-const LISTENERS_GROUP: &str = "paddock-listeners";
 
 /// Paces the search for closed shadow roots during one wait.
 #[derive(Default)]
@@ -86,15 +85,17 @@ impl Page {
     pub async fn find_listeners(&self, world: &World, known: &HashSet<i64>) -> Result<Vec<i64>, Failure> {
         let is_top = self.top_world().await? == *world;
         unless_hung(is_top, async {
-            let everywhere = json!({"depth": -1, "pierce": true});
-            let found: Option<Listeners> =
-                self.ask_of_document(world, GetEventListenersParams::IDENTIFIER, everywhere).await?;
-            let for_mouse = found.into_iter().flat_map(|found| found.listeners);
-            let mut nodes: Vec<i64> = for_mouse
-                .filter(|listener| MOUSE_EVENTS.contains(&listener.r#type.as_str()))
-                .filter_map(|listener| listener.backend_node_id)
-                .collect();
-            nodes.dedup();
+            // The answer takes in the frames of the same process. A node of theirs must not be resolved in this
+            // world, or it would get this document's prototypes.
+            let inner: Vec<World> = {
+                let state = self.tracker.state.borrow();
+                let frames = state.frames.iter().filter(|frame| frame.parent.as_ref() == Some(&world.frame));
+                frames.filter_map(|frame| frame.world.clone()).filter(|inner| inner.session == world.session).collect()
+            };
+            let mut nodes = self.listening_nodes(world).await?;
+            let theirs = try_join_all(inner.iter().map(|inner| self.listening_nodes(inner))).await?;
+            let theirs: HashSet<i64> = theirs.into_iter().flatten().collect();
+            nodes.retain(|node| !theirs.contains(node));
             nodes.truncate(MAX_LISTENING_ELEMENTS);
             nodes.retain(|node| !known.contains(node));
             if !nodes.is_empty() {
@@ -105,13 +106,24 @@ impl Page {
         .await
     }
 
+    async fn listening_nodes(&self, world: &World) -> Result<Vec<i64>, Failure> {
+        let everywhere = json!({"depth": -1, "pierce": true});
+        let found: Option<Listeners> =
+            self.ask_of_document(world, GetEventListenersParams::IDENTIFIER, everywhere).await?;
+        let all = found.into_iter().flat_map(|found| found.listeners);
+        let for_mouse = all.filter(|listener| MOUSE_EVENTS.contains(&listener.r#type.as_str()));
+        let mut nodes: Vec<i64> = for_mouse.filter_map(|listener| listener.backend_node_id).collect();
+        nodes.dedup();
+        Ok(nodes)
+    }
+
     async fn hand_over_listeners(&self, world: &World, nodes: &[i64]) -> Result<(), Failure> {
         #[derive(Deserialize)]
         struct Resolved {
             object: RemoteValue,
         }
         let resolve = |node| {
-            let params = json!({"backendNodeId": node, "executionContextId": world.id, "objectGroup": LISTENERS_GROUP});
+            let params = json!({"backendNodeId": node, "executionContextId": world.id, "objectGroup": world.unique_id});
             self.cdp().call_untyped::<_, Resolved>(&world.session, ResolveNodeParams::IDENTIFIER, &params)
         };
         let objects = join_all(nodes.iter().map(resolve)).await.into_iter().flatten();
@@ -119,7 +131,7 @@ impl Page {
             objects.filter_map(|resolved| resolved.object.object_id).map(|id| json!({"objectId": id})).collect();
         let params = json!({"functionDeclaration": "adoptListeners", "arguments": arguments, "uniqueContextId": world.unique_id});
         let adopted = self.cdp().call_untyped::<_, Value>(&world.session, CallFunctionOnParams::IDENTIFIER, &params);
-        self.cdp().post(&world.session, ReleaseObjectGroupParams::new(LISTENERS_GROUP));
+        self.cdp().post(&world.session, ReleaseObjectGroupParams::new(world.unique_id.clone()));
         unless_gone(adopted.await).map(drop)
     }
 

@@ -22,7 +22,7 @@ use crate::harness::*;
 type Solver = (&'static str, fn(&Seat));
 
 const FAMILIES: [&[Solver]; 5] = [clicks::SOLVERS, fields::SOLVERS, widgets::SOLVERS, drags::SOLVERS, apps::SOLVERS];
-const EPISODES_IN_A_COMMAND: usize = 12;
+const EPISODES_IN_A_COMMAND: usize = 6;
 
 fn pages() -> PathBuf {
     let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("target/tools/miniwob");

@@ -81,7 +81,7 @@ function isOtherControl(other, element) {
 
 /** @param {Element} surface @returns {Point[]} places on it that are in the viewport, the best first */
 function pointsOn(surface) {
-  let boxes = [...surface.getClientRects()].filter((box) => box.width > 0 && box.height > 0);
+  let boxes = [...methodOf(surface, "getClientRects")()].filter((box) => box.width > 0 && box.height > 0);
   if (boxes.length === 0) {
     const range = document.createRange();
     range.selectNodeContents(surface);
@@ -143,7 +143,7 @@ async function becomeReady(ref, mustBeEnabled, tries) {
     const block = /** @type {const} */ (["center", "end", "start"])[tries % 3];
     const inline = /** @type {const} */ (["nearest", "center", "end", "start"])[tries % 4];
     const before = boxOf(surface);
-    surface.scrollIntoView({ block, inline, behavior: "instant" });
+    methodOf(surface, "scrollIntoView")({ block, inline, behavior: "instant" });
     // A frame cannot see the pages around it scroll.
     if (!isSameBox(before, boxOf(surface)) || !isSameBox(screen, screenBox()) || (tries > 0 && window !== parent)) noteChange();
   }
@@ -262,5 +262,6 @@ async function twoFrames() {
 /** @param {number} ref */
 function bringIntoView(ref) {
   const element = elementOf(ref);
-  if (element) surfaceOf(element)?.scrollIntoView({ block: "center", inline: "nearest", behavior: "instant" });
+  const surface = element && surfaceOf(element);
+  if (surface) methodOf(surface, "scrollIntoView")({ block: "center", inline: "nearest", behavior: "instant" });
 }
