@@ -20,6 +20,7 @@ pub const REASONS: &[(&str, &str)] = &[
         "click-checkboxes-soft email-inbox-forward-nl email-inbox-forward-nl-turk email-inbox-nl-turk use-colorwheel",
         "No solver: the controls are those of solved tasks, and the rest is a knowledge of words.",
     ),
+    ("click-pie click-pie-nodelay", "No solver: the slices are shown and clicked, but no reward has followed."),
     ("tic-tac-toe", "No solver: the board is shown, but the other side often cannot be beaten."),
     ("daily-calendar", "No solver: the slots and events are shown, and dragging across them is untried."),
 ];

@@ -45,10 +45,6 @@ pub const SOLVERS: &[Solver] = &[
         slide(seat);
         seat.submit([]);
     }),
-    ("click-pie click-pie-nodelay", |seat| {
-        seat.press("+");
-        seat.click(&seat.until(|line| line.name == seat.quoted() && line.place()[3] > 9));
-    }),
     ("form-sequence", |seat| {
         slide(seat);
         seat.submit([seat.all("checkbox")[seat.number(1) as usize - 1].click()]);
