@@ -28,13 +28,14 @@ test: setup ## Runs the unit and end-to-end tests, and each chaos fault once
 
 lint: lint-format lint-proto lint-js lint-lua lint-shell lint-python lint-clippy ## Checks every language in the repository
 
-conformance: ## Tests against public data and a real shop: DATA=path/to/data SHOP=path/to/real-shop [SEEDS=10]
+conformance: ## Tests against public data and real applications: DATA=path/to/data SHOP=path/to/real-shop [SEEDS=10] [ROUNDS=20]
 	@test -f "$(DATA)/psl/tests.txt" -a -f "$(SHOP)/serve.sh" || { \
 	  echo "usage: make conformance DATA=path/to/data SHOP=path/to/real-shop" >&2; \
 	  echo "DATA must hold iana/, psl/, totp/ and wpt/, and SHOP must hold serve.sh. Neither is kept in this repository." >&2; \
 	  exit 2; }
 	@deploy/setup.sh conformance
-	PADDOCK_TEST_DATA="$(DATA)" PADDOCK_TEST_SHOP="$(SHOP)" PADDOCK_TEST_SEEDS=$(or $(SEEDS),1) cargo test $(CRATES) --test conformance
+	PADDOCK_TEST_DATA="$(DATA)" PADDOCK_TEST_SHOP="$(SHOP)" PADDOCK_TEST_SEEDS=$(or $(SEEDS),1) PADDOCK_TEST_ROUNDS=$(or $(ROUNDS),1) \
+	  cargo test $(CRATES) --test conformance
 
 chaos: setup ## Strikes 1,000 runs with faults, and counts what the shop was charged
 	cargo test $(CRATES) --test chaos -- --runs 1000 --farms 4 --batch 6 --lease-time 3s

@@ -85,9 +85,14 @@ pub fn step_line(record: &StepRecord) -> String {
         .as_ref()
         .map(|effect| format!("  [{}: {}]", effect.kind().word(), effect.state().word()))
         .unwrap_or_default();
+    let downloads = record.downloads.iter().map(|download| {
+        let fate = if download.file.is_empty() { &download.why } else { "kept" };
+        format!("  [{}: {}]", inert(&clip(&download.name, 60)), inert(fate))
+    });
+    let downloads: String = downloads.collect();
     let time = style(format!("{} ms", from_proto(record.duration).as_millis())).dim();
     format!(
-        "  {} {:>2}  {}{effect}  {time}",
+        "  {} {:>2}  {}{effect}{downloads}  {time}",
         colour(record.status()).apply_to(mark),
         record.step,
         inert(&clip(&record.action, 100))

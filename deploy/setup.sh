@@ -2,7 +2,7 @@
 # Installs what is missing on Debian, and on other systems says what to install.
 #   setup.sh               what it takes to build, run and test Paddock
 #   setup.sh lint          also the linters
-#   setup.sh conformance   also what the real shop needs, and grpcurl
+#   setup.sh conformance   also the real applications, and grpcurl
 #   setup.sh bench         also what the benchmarks' peers run on
 # Tools that Debian lacks go into target/tools and node_modules.
 set -euo pipefail
@@ -57,13 +57,24 @@ install_packages() {
 }
 
 # from_conda_forge PROGRAM VERSION
-from_conda_forge() {
-  has "$1" && return
+from_conda_forge() { has "$1" || conda_forge_into_tools "$@"; }
+
+conda_forge_into_tools() {
   has micromamba || fail "$1 is missing, and Debian has no package of it. Put $1 on PATH, or install micromamba," \
     "which fetches it from conda-forge: see \"Micromamba Installation\" in Mamba's manual, or \`brew install micromamba\`."
   echo "Installing $1 into target/tools" >&2
   rm -rf "${tools:?}/$1"
   micromamba create -q -y -p "$tools/$1" -c conda-forge "$1=$2"
+}
+
+# Two of the package's dozens of apps.
+install_todomvc() {
+  [[ -f $tools/todomvc/vue/index.html ]] && return
+  echo "Installing TodoMVC into target/tools" >&2
+  mkdir -p "$tools/todomvc"
+  npm pack --ignore-scripts --loglevel=error --pack-destination "$tools" todomvc@0.1.1 >/dev/null
+  tar -xzf "$tools/todomvc-0.1.1.tgz" -C "$tools/todomvc" --strip-components 2 package/examples/{react,vue}
+  rm "$tools/todomvc-0.1.1.tgz"
 }
 
 need_node() {
@@ -138,8 +149,13 @@ case ${1:-} in
     ;;
   conformance)
     need_python
+    need_node
+    need git "git" has git
+    need strace "strace" has strace
     install_packages
     from_conda_forge grpcurl 1.9
+    [[ -x $tools/gitea/bin/gitea ]] || conda_forge_into_tools gitea 1.25
+    install_todomvc
     install_miniwob
     ;;
   bench)

@@ -1,9 +1,10 @@
-//! Paddock against what other people made: public test data, a real shop and a stock gRPC client.
+//! Paddock against what other people made: public test data, real applications and a stock gRPC client.
 
 #![allow(clippy::unwrap_used)]
 
 mod act;
 mod addresses;
+mod apps;
 mod grpcurl;
 #[path = "../harness/mod.rs"]
 mod harness;
@@ -11,6 +12,7 @@ mod miniwob;
 mod names;
 mod one_time_codes;
 mod public_suffixes;
+mod real_apps;
 mod real_shop;
 
 use std::path::PathBuf;

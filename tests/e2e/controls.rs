@@ -18,8 +18,8 @@ fn a_controlled_input_sees_each_value_as_react_does() {
 
 #[test]
 fn a_suggestion_that_comes_late_and_closes_on_blur_is_picked() {
-    let page = "<input aria-label=City oninput=\"clearTimeout(this.timer); this.timer = setTimeout(() => list.hidden = false, 300)\" onblur=\"list.hidden = true\">
-        <ul id=list hidden onmousedown=event.preventDefault() onclick=\"note(event.target.textContent); hidden = true\"><li>Paris<li>Parma</ul>";
+    let page = "<input aria-label=City oninput=\"clearTimeout(this.timer); this.timer = setTimeout(() => menu.hidden = false, 300)\" onblur=\"menu.hidden = true\">
+        <ul id=menu hidden onmousedown=event.preventDefault() onclick=\"note(event.target.textContent); hidden = true\"><li>Paris<li>Parma</ul>";
     let steps = "{type: {into: {label: City}, text: Par}}, {click: {text: Parma}}, {select: {from: {label: City}, option: Paris}}";
     assert_eq!(notes(page, steps), ["Parma", "Paris"]);
 }
@@ -46,6 +46,19 @@ fn a_dropdown_that_draws_only_the_rows_in_view_is_scrolled_through() {
           .map((row) => `<div role=option style='position:absolute;top:${row * 20}px'>Item ${row}</div>`).join('')</script>";
     let steps = "{select: {from: {label: Item}, option: Item 10}}, {select: {from: {label: Item}, option: Item 199}}";
     assert_eq!(notes(page, steps), ["Item 10", "Item 199"]);
+}
+
+#[test]
+fn an_editor_that_shows_only_a_part_of_its_document_loses_all_of_it() {
+    let page = "<div id=shown contenteditable>first line</div>
+        <div id=code style=height:40px><div style=height:0;overflow:hidden><textarea id=keys></textarea></div>first line</div><script>
+        for (const field of [shown, keys]) {
+          let held = 'first line, last line', isSelected = false;
+          field.onkeydown = ({ key, ctrlKey }) => {
+            if (ctrlKey) isSelected ||= key == 'a'; else if (key == 'Backspace') held = isSelected ? '' : ', last line'; else held += key };
+          field.onblur = () => note(held) }</script>";
+    let steps = "{type: {into: {css: '#shown'}, text: new}}, {type: {into: {css: '#code'}, text: new}}";
+    assert_eq!(notes(page, steps), ["new", "new"]);
 }
 
 #[test]

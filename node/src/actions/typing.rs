@@ -32,6 +32,8 @@ struct Field {
 struct Focus {
     has_focus: bool,
     is_empty: bool,
+    /// It keeps a document of its own, of which the page shows only a part.
+    is_editor: bool,
 }
 
 #[derive(Deserialize)]
@@ -97,6 +99,9 @@ pub async fn perform(turn: &mut Turn<'_>, typing: &TypeAction) -> Result<(), Fai
             ))),
             _ => Ok(()),
         };
+    }
+    if focus.is_editor {
+        page.press(&if cfg!(target_os = "macos") { "Meta+a" } else { "Control+a" }.parse()?).await?;
     }
     if !focus.is_empty {
         page.press_key("Backspace").await?;

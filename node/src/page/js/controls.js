@@ -114,19 +114,21 @@ function inspectField(ref) {
 }
 
 /** Focuses the field and selects what it holds.
- * @param {number} ref @param {boolean} isSecret @returns {{hasFocus: boolean, isEmpty: boolean}} */
+ * @param {number} ref @param {boolean} isSecret @returns {{hasFocus: boolean, isEmpty: boolean, isEditor: boolean}} */
 function focusField(ref, isSecret) {
   const field = elementOf(ref);
-  if (!field) return { hasFocus: false, isEmpty: true };
+  if (!field) return { hasFocus: false, isEmpty: true, isEditor: false };
   unsent.add(field);
   if (isSecret) secretFields.add(field);
   field.focus({ preventScroll: true });
   if (field instanceof HTMLInputElement || field instanceof HTMLTextAreaElement) {
     field.select();
-    return { hasFocus: focused() === field, isEmpty: field.value === "" };
+    // A code editor may take its keys in a text area that it keeps out of sight.
+    const isEditor = field instanceof HTMLTextAreaElement && !pointsOn(field).some((point) => elementAt(point) === field);
+    return { hasFocus: focused() === field, isEmpty: field.value === "" && !isEditor, isEditor };
   }
   getSelection()?.selectAllChildren(field);
-  return { hasFocus: focused()?.contains(field) ?? false, isEmpty: textOf(field) === "" };
+  return { hasFocus: focused()?.contains(field) ?? false, isEmpty: textOf(field) === "", isEditor: isEditingHost(field) };
 }
 
 /** For pickers, whose keys depend on the locale. @param {number} ref @param {string} value @returns {boolean} */
