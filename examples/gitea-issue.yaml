@@ -13,7 +13,7 @@ steps:
     expect: {text: Account was successfully created}
   - goto: /repo/create
   - type: {into: {label: Repository Name}, text: engine}
-  - select: {from: {role: combobox, name: Issue Labels}, option: Default}
+  - select: {from: {css: ".dropdown:has([name=issue_labels])"}, option: Default}
   - click: {role: button, name: Create Repository}
     expect: {text: Quick Guide}
   - click: {role: link, name: Issues, within: {css: .secondary-nav}}

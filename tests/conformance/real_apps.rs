@@ -28,7 +28,10 @@ fn a_new_user_of_gitea_makes_a_repository_labels_an_issue_and_deletes_it_all() {
         assert_eq!(gitea.api(&format!("repos/{user}/engine")), None);
         assert_eq!(effects(&result).last().unwrap(), "delete confirmed");
         let posts = gitea.posts()[earlier..].join(" ").replace(&format!("/{user}/engine"), "~");
-        assert_eq!(posts, "/user/sign_up /repo/create ~/issues/new ~/issues/labels /user/login ~/settings");
+        assert_eq!(
+            posts,
+            "/user/sign_up /repo/create ~/issues/new /-/fetch-redirect ~/issues/labels /user/login ~/settings"
+        );
     }
     gitea.server.trace.assert_stayed_on_loopback();
 }

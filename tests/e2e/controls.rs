@@ -39,6 +39,20 @@ fn a_searchable_dropdown_is_searched_and_its_echo_is_not_taken() {
 }
 
 #[test]
+fn a_dropdown_is_opened_through_what_is_drawn_in_place_of_its_field() {
+    let fields = [
+        ("Covered", "<input aria-label=Covered readonly>"),
+        ("Away", "<input aria-label=Away style='position:absolute;left:-9999px'>"),
+        ("Faded", "<select aria-label=Faded style='opacity:0;pointer-events:none'><option>Tea</select>"),
+    ];
+    let page = fields.map(|(name, field)| format!(
+        "<div style=position:relative onclick=\"nextSibling.hidden = false\">{field}<b style=position:absolute;inset:0>Choose</b>.</div><p hidden onclick=\"note('{name}'); hidden = true\">Tea</p>"
+    ));
+    let steps = fields.map(|(name, _)| format!("{{select: {{from: {{label: {name}}}, option: Tea}}}}"));
+    assert_eq!(notes(&page.concat(), &steps.join(", ")), fields.map(|(name, _)| name));
+}
+
+#[test]
 fn a_dropdown_that_draws_only_the_rows_in_view_is_scrolled_through() {
     let page = "<button aria-label=Item onclick=\"list.hidden = false; list.scrollTop = 2000; draw()\">Choose</button>
         <div id=list role=listbox hidden style='height:200px;overflow:auto' onscroll=draw() onclick=\"note(event.target.textContent); hidden = true\"><div id=rows style='height:4000px;position:relative'></div></div><script>
@@ -126,7 +140,7 @@ fn a_prompt_takes_the_steps_answer() {
 #[test]
 fn tabs_past_the_cap_are_closed_before_they_load() {
     let site = Site::new(|seen| match seen.path.as_str() {
-        "/" => html("<button onclick=\"for (let tab = 0; tab < 12; tab++) open('/tab')\">Open</button>"),
+        "/" => html("<button onclick=\"for (let tab = 0; tab < 12; tab++) window.open('/tab')\">Open</button>"),
         _ => html("In a tab"),
     });
     let result = run(&site, "steps: [{click: {text: Open}}, {check: {text: In a tab}}]").passed();

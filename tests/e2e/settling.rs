@@ -35,15 +35,13 @@ fn what_a_step_caused_is_there_for_the_next_to_read() {
 
 #[test]
 fn noise_holds_no_step_up() {
-    // Waiting for the noise would cost each step a second or more, on a machine of any speed.
-    let site = noisy("<button onclick=\"textContent += '!'\">Go</button>");
-    let clicks = "{click: {text: Go}}, ".repeat(10);
+    let site = noisy("<script>onkeydown = (event) => document.body.append(event.key)</script>");
+    let presses = "{press: x}, ".repeat(5);
     let result =
-        run(&site, &format!("steps: [{{check: {{text: Polling}}}}, {clicks}{{check: {{text: Go!!!!!!!!!!}}}}]"))
-            .passed();
+        run(&site, &format!("steps: [{{check: {{text: Polling}}}}, {presses}{{check: {{text: xxxxx}}}}]")).passed();
     let seconds = |time: &serde_json::Value| time.as_str().unwrap().trim_end_matches('s').parse::<f64>().unwrap();
-    let after_input = result["steps"].as_array().unwrap()[2..12]
-        .iter()
-        .map(|step| seconds(&step["duration"]) - seconds(&step["ready_duration"]));
-    assert!(after_input.fold(f64::MAX, f64::min) < 1.0, "{result}");
+    let steps = &result["steps"].as_array().unwrap()[2..6];
+    let after_input = steps.iter().map(|step| seconds(&step["duration"]) - seconds(&step["ready_duration"]));
+    // A step that took the poll for its own would wait out all of its 5 s for reads, on a machine of any speed.
+    assert!(after_input.fold(f64::MAX, f64::min) < 4.5, "{result}");
 }

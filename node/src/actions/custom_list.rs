@@ -83,9 +83,7 @@ pub async fn choose(turn: &mut Turn<'_>, opener: Aim, from: &Target, wanted: &st
     if let Some(value) = list.ask::<Option<String>>("suggestedValue").await? {
         return page.insert_text(&value).await;
     }
-    page.call::<()>(world, "beginChoice", json!([wanted])).await?;
-    let is_open = !list.ask::<Offered>("findOption").await?.labels.is_empty();
-    if !is_open {
+    if !list.ask::<bool>("beginChoice").await? {
         list.after(page.click(opener.point)).await?;
     }
     let (dropdown, target) = (describe::target(from), Target { text: wanted.to_owned(), ..Target::default() });

@@ -116,6 +116,10 @@ impl Page {
 
     /// Key by key where a keyboard has the keys. A line break or a tab is inserted: its key would submit or leave.
     pub async fn type_text(&self, text: &str) -> Result<(), Failure> {
+        // An editor moves its caret some time after a line break, and keys that followed at once would land before it.
+        if text.contains('\n') {
+            return self.insert_text(text).await;
+        }
         let keyed_from = text.char_indices().rev().nth(MAX_KEYED_CHARS - 1).map_or(0, |(index, _)| index);
         let has_key = |(index, character): &(usize, char)| *index >= keyed_from && (' '..='~').contains(character);
         for run in text.char_indices().collect::<Vec<_>>().chunk_by(|a, b| has_key(a) == has_key(b)) {

@@ -52,7 +52,7 @@ impl Tracker {
         let is_document = paused.resource_type == "Document";
         let (mut admitted, mut is_revisit) = (true, false);
         self.update(|state| {
-            let is_closed = self.visitor.get().is_some() && state.tabs.iter().all(|tab| tab.id != paused.frame_id);
+            let is_closed = state.tabs.iter().all(|tab| tab.id != paused.frame_id);
             let frame = state.frame_mut(&paused.frame_id).filter(|_| is_document)?;
             if is_closed && frame.parent.is_none() {
                 admitted = false;

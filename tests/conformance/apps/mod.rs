@@ -21,9 +21,15 @@ use crate::harness::*;
 /// The shop's first start builds its database.
 const START_TIME: Duration = Duration::from_secs(600);
 
+/// strace stops a thread at every call until it has made a traced one, so those with which threads begin are traced too.
+const TRACED: &str = "trace=connect,set_robust_list,sigaltstack,prctl";
+/// Chromium asks the kernel for a route to here, to learn whether it has IPv6. On a UDP socket that sends nothing.
+const ROUTE_PROBE: &str = "\"2001:4860:4860::8888\"";
+
 /// How often each flow is run: `make conformance ROUNDS=20`.
-pub fn rounds() -> std::ops::Range<u32> {
-    0..std::env::var("PADDOCK_TEST_ROUNDS").map_or(1, |rounds| rounds.parse().unwrap())
+pub fn rounds() -> impl Iterator<Item = u32> {
+    let count = std::env::var("PADDOCK_TEST_ROUNDS").map_or(1, |rounds| rounds.parse().unwrap());
+    (0..count).inspect(|round| println!("{}: round {}", std::thread::current().name().unwrap_or_default(), round + 1))
 }
 
 /// Something that `deploy/setup.sh conformance` has installed.
@@ -40,7 +46,7 @@ impl Trace {
     fn start(command: &Command) -> (Process, Self) {
         let (log, mut traced) = (tempfile::NamedTempFile::new().unwrap(), Command::new("strace"));
         // With `-D` the command stays the test's own child.
-        traced.args(["-D", "-f", "-qq", "-yy", "--seccomp-bpf", "-e", "trace=connect", "-e", "signal=none", "-o"]);
+        traced.args(["-D", "-f", "-qq", "-yy", "--seccomp-bpf", "-e", TRACED, "-e", "signal=none", "-o"]);
         traced.arg(log.path()).arg(command.get_program()).args(command.get_args());
         traced.envs(command.get_envs().filter_map(|(name, value)| Some((name, value?))));
         traced.current_dir(command.get_current_dir().unwrap_or(Path::new(".")));
@@ -52,13 +58,15 @@ impl Trace {
             let (port, rest) = line.split_once("_port=htons(")?.1.split_once(')')?;
             Some(SocketAddr::new(rest.split('"').nth(1)?.parse::<IpAddr>().unwrap(), port.parse().unwrap()))
         };
-        fs::read_to_string(&self.0).unwrap().lines().filter_map(address).collect()
+        let is_probe =
+            |line: &str| line.contains("<UDPv6:") && line.contains("htons(443)") && line.contains(ROUTE_PROBE);
+        fs::read_to_string(&self.0).unwrap().lines().filter(|line| !is_probe(line)).filter_map(address).collect()
     }
 
     pub fn assert_stayed_on_loopback(&self) {
         let mut beyond = self.addresses();
         beyond.retain(|address| !address.ip().to_canonical().is_loopback() || address.port() == 53);
-        assert_eq!(beyond, [], "{}", fs::read_to_string(&self.0).unwrap());
+        assert_eq!(beyond, []);
     }
 }
 

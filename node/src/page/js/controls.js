@@ -90,7 +90,7 @@ function isPasswordField(element) {
 function fieldOf(ref, selector) {
   const element = elementOf(ref);
   const field = element instanceof HTMLLabelElement ? element.control : element;
-  if (!field || matches(field, selector) || field.isContentEditable) return field ?? undefined;
+  if (!field || matches(field, selector) || propertyOf(field, "isContentEditable")) return field ?? undefined;
   const inside = allElements(field).filter((inner) => matches(inner, selector) && isVisible(inner));
   return inside.length === 1 ? /** @type {HTMLElement} */ (inside[0]) : undefined;
 }
@@ -149,7 +149,7 @@ function setValue(ref, value) {
  * @returns {{ref: number, matching: number[], labels: string[], control: Control | null} | null} nothing unless it is a `select` */
 function inspectSelect(ref, wanted) {
   const select = fieldOf(ref, "select");
-  if (!(select instanceof HTMLSelectElement)) return null;
+  if (!(select instanceof HTMLSelectElement) || isOutOfReach(select)) return null;
   const options = [...select.options].filter((option) => !option.matches(":disabled") && getComputedStyle(option).display !== "none");
   const ranks = options.map((option) => Math.max(rankOf(option.label, fold(wanted)), option.value === wanted ? 2.5 : 0));
   const best = Math.max(1, ...ranks);

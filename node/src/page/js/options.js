@@ -12,12 +12,27 @@ function hasRoom(element) {
   return width > 2 && height > 2 && isVisible(element);
 }
 
-/** A library may shrink a `select` to a dot and draw its own beside it.
- * @param {number} ref @returns {number | null} the drawn one */
+/** @param {Element} field @returns {boolean} whether it is there only for the form, the keys or a screen reader */
+function isOutOfReach(field) {
+  return !hasRoom(field) || rectOf(field).right + scrollX < 0 || getComputedStyle(field).pointerEvents === "none";
+}
+
+/** A library draws its own dropdown beside a `select`, or around or over the field that takes its keys.
+ * @param {number} ref @returns {number | null} the drawn one, if the field itself cannot be clicked */
 function standInFor(ref) {
-  const select = elementOf(ref);
-  if (!(select instanceof HTMLSelectElement) || hasRoom(select)) return null;
-  const drawn = [select.nextElementSibling, select.previousElementSibling].find((other) => other && tagOf(other) !== "label" && hasRoom(other));
+  const field = elementOf(ref);
+  if (!(field instanceof HTMLSelectElement || field instanceof HTMLInputElement)) return null;
+  const around = [parentOf(field), parentOf(parentOf(field) ?? field)].flatMap((outer) => outer ?? []);
+  /** @param {Element | null} other */
+  const isDrawn = (other) => other !== null && !matches(other, "label, form, body, html") && hasRoom(other);
+  let drawn;
+  if (isOutOfReach(field)) {
+    drawn = [field instanceof HTMLSelectElement ? field.nextElementSibling : null, ...around].find(isDrawn);
+  } else if (field instanceof HTMLInputElement) {
+    if (pointsOn(field).length === 0) (bringIntoView(ref), noteChange());
+    const cover = elementAt(middleOf(boxOf(field)));
+    drawn = cover && cover !== field && around.find((outer) => isDrawn(outer) && closest(cover, (inner) => inner === outer));
+  }
   return drawn ? refOf(drawn) : null;
 }
 
@@ -41,9 +56,15 @@ function optionCandidates(wanted) {
   return [...allElements().filter(isOption), ...holders].filter(hasRoom);
 }
 
-/** Before the dropdown is opened. @param {string} wanted */
-function beginChoice(wanted) {
+/** Notes what shows before the dropdown is opened.
+ * @param {number} ref of the opener @param {string} wanted @returns {boolean} whether it is open already */
+function beginChoice(ref, wanted) {
   Object.assign(dropdown, { shownBefore: new WeakSet(optionCandidates(wanted)), wasTypedInto: false, hasRewound: false });
+  const opener = elementOf(ref);
+  if (!opener) return false;
+  // A closed dropdown may call the choice that it shows an option.
+  const stated = [opener, ...allElements(opener)].map((part) => attributeOf(part, "aria-expanded")).find((value) => value !== null);
+  return stated === "false" ? false : offeredOptions(ref, wanted).length > 0;
 }
 
 /** @param {number} ref of the opener @param {string} wanted @returns {Element[]} those that are this dropdown's */
