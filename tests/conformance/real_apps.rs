@@ -20,7 +20,7 @@ fn a_new_user_of_gitea_makes_a_repository_labels_an_issue_and_deletes_it_all() {
         let [issue] = &issues.as_array().unwrap()[..] else { panic!("{issues}") };
         assert_eq!(
             (&issue["title"], &issue["body"]),
-            (&json!("The carry is lost"), &json!("In column 7.\nEvery time."))
+            (&json!("The carry is lost"), &json!("In column 7.\r\nEvery time."))
         );
         assert_eq!((&issue["labels"][0]["name"], &issue["labels"][1]), (&json!("bug"), &Value::Null));
 
