@@ -152,6 +152,7 @@ case ${1:-} in
     need_node
     need git "git" has git
     need strace "strace" has strace
+    need python3-doc "Python's manual in /usr/share/doc/python3/html" test -d /usr/share/doc/python3/html
     install_packages
     from_conda_forge grpcurl 1.9
     [[ -x $tools/gitea/bin/gitea ]] || conda_forge_into_tools gitea 1.25

@@ -12,7 +12,9 @@ mod miniwob;
 mod names;
 mod one_time_codes;
 mod public_suffixes;
+mod real_app_pages;
 mod real_apps;
+mod real_pages;
 mod real_shop;
 
 use std::path::PathBuf;

@@ -3,7 +3,7 @@
 
 use std::{collections::BTreeSet, time::Duration};
 
-use paddock_proto::{Accessibility, Severity};
+use paddock_proto::{Accessibility, Reason, Severity};
 use paddock_shared::Failure;
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -67,23 +67,30 @@ pub(super) async fn judge(
 ) -> Result<Option<Accessibility>, Failure> {
     let mut summary = Accessibility { engine: format!("axe-core {}", axe::version()), ..Accessibility::default() };
     let deadline = visitor.deadline - REPORTING_TIME;
-    let results = match timeout_at(deadline, run(visitor, top, engine)).await {
-        Ok(Ok(Some(results))) => results,
-        Ok(Ok(None)) => return Ok(None),
-        Ok(Err(failure)) if failure.reason != paddock_proto::Reason::Internal => return Err(failure),
-        unfinished => {
-            let fix = "Make the page smaller, or its scripts less busy, and check it again.";
-            findings
-                .add(Severity::Error, "not-checked", "The accessibility check did not finish", "html", fix)
-                .evidence =
-                unfinished.ok().and_then(Result::err).map_or("its time ran out".to_owned(), |failure| failure.message);
-            return Ok(Some(summary));
-        }
-    };
-    (summary.rules_passed, summary.rules_failed) = (results.passed, results.violations.len() as u32);
-    (summary.rules_to_review, summary.act_rules) = (results.incomplete.len() as u32, Vec::from_iter(results.act_rules));
-    results.violations.into_iter().for_each(|rule| report(rule, true, findings));
-    results.incomplete.into_iter().for_each(|rule| report(rule, false, findings));
+    // The rules on colour take most of the time, so a page too large for them still gets the others.
+    for (of_colour, message) in
+        [(false, "The accessibility check did not finish"), (true, "The rules on colour did not finish")]
+    {
+        let results = match timeout_at(deadline, run(visitor, top, engine, of_colour)).await {
+            Ok(Ok(Some(results))) => results,
+            Ok(Ok(None)) => return Ok(None),
+            Ok(Err(failure)) if failure.reason != Reason::Internal => return Err(failure),
+            unfinished => {
+                let fix = "Check it again on a node that is less busy, or make the page smaller.";
+                findings.add(Severity::Error, "not-checked", message, "html", fix).evidence = unfinished
+                    .ok()
+                    .and_then(Result::err)
+                    .map_or("its time ran out".to_owned(), |failure| failure.message);
+                break;
+            }
+        };
+        summary.rules_passed += results.passed;
+        summary.rules_failed += results.violations.len() as u32;
+        summary.rules_to_review += results.incomplete.len() as u32;
+        summary.act_rules.extend(results.act_rules);
+        results.violations.into_iter().for_each(|rule| report(rule, true, findings));
+        results.incomplete.into_iter().for_each(|rule| report(rule, false, findings));
+    }
     Ok(Some(summary))
 }
 
@@ -104,12 +111,14 @@ fn report(rule: Rule, is_certain: bool, findings: &mut Findings<'_>) {
     }
 }
 
-async fn run(visitor: &Visitor<'_>, top: &World, engine: &str) -> Result<Option<Results>, Failure> {
+async fn run(visitor: &Visitor<'_>, top: &World, engine: &str, of_colour: bool) -> Result<Option<Results>, Failure> {
     let page = visitor.page();
     let frames = page.mark_frames(&visitor.run.rules).await?;
     let run_in = async |world: &World, context: Value| {
-        page.call::<()>(world, engine, json!([])).await?;
-        page.call::<Partial>(world, RUN, json!([context])).await
+        if page.call(world, "() => globalThis.axe?.runPartial !== undefined", json!([])).await? == Some(false) {
+            page.call::<()>(world, engine, json!([])).await?;
+        }
+        page.call::<Partial>(world, RUN, json!([context, of_colour])).await
     };
     let Some(Partial { results, frames: mut waiting }) = run_in(top, Value::Null).await? else { return Ok(None) };
     // axe-core takes the frames' results depth first, with a null for each that was not tested.
@@ -126,5 +135,5 @@ async fn run(visitor: &Visitor<'_>, top: &World, engine: &str) -> Result<Option<
             results
         }));
     }
-    page.call(top, FINISH, json!([partials, MAX_PLACES])).await
+    page.call(top, FINISH, json!([partials, of_colour, MAX_PLACES])).await
 }

@@ -6,15 +6,21 @@
 /** @typedef {{id: string, help: string, tags: string[], nodes: AxeNode[]}} AxeRule */
 
 const { axe } = /** @type {any} */ (globalThis);
-/** Preloading would fetch the page's styles and media a second time. */
-const AXE_OPTIONS = { preload: false, resultTypes: ["violations", "incomplete"] };
+const COLOUR_RULES = ["color-contrast", "link-in-text-block"];
 
-/** @param {object | null} context what the parent frame has said of this one */
-async function runAxe(context) {
+/** @param {boolean} ofColour only the rules on colour, or else all the others */
+function axeOptions(ofColour) {
+  const others = Object.fromEntries(COLOUR_RULES.map((rule) => [rule, { enabled: false }]));
+  // Preloading would fetch the page's styles and media a second time.
+  return { preload: false, resultTypes: ["violations", "incomplete"], ...(ofColour ? { runOnly: COLOUR_RULES } : { rules: others }) };
+}
+
+/** @param {object | null} context what the parent frame has said of this one @param {boolean} ofColour */
+async function runAxe(context, ofColour) {
   /** @type {{frameSelector: string | string[], frameContext: object}[]} */
-  const inner = axe.utils.getFrameContexts(context ?? document, AXE_OPTIONS);
+  const inner = axe.utils.getFrameContexts(context ?? document, axeOptions(ofColour));
   const frames = inner.map(({ frameSelector, frameContext }) => [axe.utils.shadowSelect(frameSelector)?.paddockFrame, frameContext]);
-  return { frames, results: JSON.stringify(await axe.runPartial(context ?? document, AXE_OPTIONS)) };
+  return { frames, results: JSON.stringify(await axe.runPartial(context ?? document, axeOptions(ofColour))) };
 }
 
 /** @param {AxeNode} node @param {string} otherwise @returns {string} */
@@ -25,10 +31,10 @@ function adviceFor({ any, all, none }, otherwise) {
   return parts.filter(Boolean).join(" ") || otherwise;
 }
 
-/** @param {(string | null)[]} partials @param {number} mostPlaces */
-async function finishAxe(partials, mostPlaces) {
+/** @param {(string | null)[]} partials @param {boolean} ofColour @param {number} mostPlaces */
+async function finishAxe(partials, ofColour, mostPlaces) {
   /** @type {Record<"violations" | "incomplete" | "passes" | "inapplicable", AxeRule[]>} */
-  const results = await axe.finishRun(partials.map((partial) => partial && JSON.parse(partial)), AXE_OPTIONS);
+  const results = await axe.finishRun(partials.map((partial) => partial && JSON.parse(partial)), axeOptions(ofColour));
   /** @type {Map<string, string[]>} */
   const actRules = new Map(axe.getRules().map((/** @type {any} */ rule) => [rule.ruleId, rule.actIds ?? []]));
   /** @param {AxeRule} rule */

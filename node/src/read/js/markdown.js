@@ -71,6 +71,13 @@ function isCopyButton(element, style) {
   return neighbours.some((other) => other instanceof HTMLPreElement) && style.position === "absolute";
 }
 
+/** @param {Element} element @param {CSSStyleDeclaration} style @returns {boolean} whether it is a row of a grid's cells */
+function isGridRow(element, style) {
+  if (style.display === "grid") return style.gridTemplateColumns.startsWith("subgrid");
+  const parent = style.display === "contents" && parentOf(element);
+  return parent ? getComputedStyle(parent).display === "grid" : false;
+}
+
 class Reader {
   depth = 0;
   indent = 0;
@@ -126,7 +133,8 @@ class Reader {
     const [tag, { display }] = [tagOf(element), style];
     const structure = this.structure(element, tag, style);
     if (structure) return flow.add(structure);
-    const isBlock = !/^(inline|contents|ruby|math)/.test(display);
+    const isRow = isGridRow(element, style) || (display === "flex" && style.flexDirection.startsWith("row"));
+    const isBlock = isRow || !/^(inline|contents|ruby|math)/.test(display);
     // A box within a line stands apart from its neighbours.
     const gap = display.startsWith("inline-") && tag !== "sup" ? " " : "";
     if (isBlock) flow.end();
@@ -136,7 +144,7 @@ class Reader {
     else if (tag === "a") this.link(element, style, flow);
     else if (Object.hasOwn(MARKS, tag) && !this.marks.has(MARKS[tag])) this.emphasis(element, style, MARKS[tag], flow);
     else if (tag === "sup") this.superscript(element, style, flow);
-    else if (gap || (display === "flex" && style.flexDirection.startsWith("row"))) this.row(element, style, flow);
+    else if (gap || isRow) this.row(element, style, flow);
     else this.children(element, style, flow);
     flow.line += gap;
     if (isBlock) flow.end();
