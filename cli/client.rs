@@ -6,9 +6,9 @@ use std::{
 };
 
 use paddock_proto::{
-    admin_service_client::AdminServiceClient, operator_service_client::OperatorServiceClient,
-    page_service_client::PageServiceClient, run_service_client::RunServiceClient,
-    secret_service_client::SecretServiceClient, watch_run_response::Event, *,
+    admin_service_client::AdminServiceClient, fleet_service_client::FleetServiceClient,
+    operator_service_client::OperatorServiceClient, page_service_client::PageServiceClient,
+    run_service_client::RunServiceClient, secret_service_client::SecretServiceClient, watch_run_response::Event, *,
 };
 use paddock_shared::{
     Failure,
@@ -120,6 +120,10 @@ impl Client {
 
     pub fn pages(&self) -> PageServiceClient<Connection> {
         PageServiceClient::new(self.connection.clone()).max_decoding_message_size(MAX_REPLY_BYTES)
+    }
+
+    pub fn fleet(&self) -> FleetServiceClient<Connection> {
+        FleetServiceClient::new(self.connection.clone()).max_decoding_message_size(MAX_REPLY_BYTES)
     }
 
     pub fn secrets(&self) -> SecretServiceClient<Connection> {

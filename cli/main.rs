@@ -3,6 +3,7 @@
 mod check_report;
 mod client;
 mod commands;
+mod config;
 mod fork;
 mod options;
 mod private;
@@ -19,7 +20,9 @@ use paddock_shared::{Failure, failure::status_of, telemetry};
 
 use crate::{
     client::Client,
-    commands::{check, demo, doctor, effects, export, identities, orgs, read, run, runs, secrets, services, validate},
+    commands::{
+        check, demo, doctor, effects, export, fleet, identities, orgs, read, run, runs, secrets, services, validate,
+    },
     options::{Family, FarmOptions, OperatorOptions},
     result::{EXIT_REFUSED, exit_code},
 };
@@ -48,8 +51,8 @@ enum Command {
     List(runs::Listing),
     /// Follows a run to its end
     Watch(runs::OneRun),
-    /// Stops a run
-    Cancel(runs::OneRun),
+    /// Stops a run, or all that match a filter
+    Cancel(runs::Cancelling),
     /// Prints a run that has passed as a run file of written steps
     Export(runs::OneRun),
     /// Lists and resolves effects that may or may not have happened
@@ -74,6 +77,8 @@ enum Command {
         #[command(flatten)]
         farm: FarmOptions,
     },
+    /// Shows the nodes and the queue; cordons, drains, pauses, caps and sets quotas
+    Fleet(fleet::Arguments),
     /// Changes the master key
     Vault(Family<secrets::Vault>),
     /// Serves the API of a real farm
@@ -89,16 +94,20 @@ enum Command {
 }
 
 fn main() -> ExitCode {
-    let matches = Command::command().get_matches();
-    let command = Command::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
-    let checked = ["run", "read", "check"]
-        .iter()
-        .find_map(|name| matches.subcommand_matches(name))
-        .map_or(Ok(()), OperatorOptions::refuse_beside_server);
-    ExitCode::from(checked.and_then(|()| execute(command)).unwrap_or_else(|error| {
+    ExitCode::from(parse().and_then(execute).unwrap_or_else(|error| {
         terminal::print_error(&format!("{error:#}"));
         error.downcast_ref::<Failure>().map_or(EXIT_REFUSED, |failure| exit_code(&[status_of(failure.reason)]))
     }))
+}
+
+fn parse() -> anyhow::Result<Command> {
+    let paddock = Command::command();
+    let arguments = config::arguments(&paddock)?;
+    let matches = paddock.get_matches_from(arguments);
+    if let Some(of_caller) = ["run", "read", "check"].iter().find_map(|name| matches.subcommand_matches(name)) {
+        OperatorOptions::refuse_beside_server(of_caller)?;
+    }
+    Ok(Command::from_arg_matches(&matches).unwrap_or_else(|error| error.exit()))
 }
 
 fn execute(command: Command) -> anyhow::Result<u8> {
@@ -117,6 +126,7 @@ fn execute(command: Command) -> anyhow::Result<u8> {
         Command::Cancel(arguments) => block_on("error", runs::cancel(arguments)),
         Command::Export(arguments) => block_on("error", export::main(arguments)),
         Command::Effects(command) => block_on("error", effects::main(command)),
+        Command::Fleet(arguments) => block_on("error", fleet::main(arguments)),
         Command::Secrets(family) => manage(family, secrets::secrets),
         Command::Whoami(farm) => block_on("error", Client::manage(&farm, orgs::whoami)),
         Command::Orgs(family) => manage(family, orgs::orgs),

@@ -1,6 +1,6 @@
 //! Flags that several commands share.
 
-use std::{net::SocketAddr, path::PathBuf};
+use std::{net::SocketAddr, path::PathBuf, time::Duration};
 
 use anyhow::{Context, ensure};
 use clap::{ArgMatches, Args, Subcommand, parser::ValueSource};
@@ -9,7 +9,8 @@ use paddock_node::BrowserOptions;
 use paddock_proto::Word;
 use paddock_shared::{
     connect::{LinkTls, read_identity, read_pem},
-    guard::GuardOptions,
+    guard::{Guard, GuardOptions},
+    task::{self, Task},
     trust::TrustOptions,
 };
 use tokio::net::TcpListener;
@@ -115,6 +116,9 @@ pub struct ListenOptions {
     /// Allows serving without TLS beyond loopback, for a network that encrypts by itself
     #[arg(long)]
     serve_in_clear: bool,
+    /// How long a run's step records and pictures are kept. Its result stays for at least 91 days
+    #[arg(long, value_name = "TIME", default_value = "90d", value_parser = humantime::parse_duration)]
+    pub retention: Option<Duration>,
 }
 
 impl ListenOptions {
@@ -125,6 +129,7 @@ impl ListenOptions {
             tls_key: None,
             tls_client_ca: None,
             serve_in_clear: false,
+            retention: None,
         }
     }
 
@@ -156,7 +161,22 @@ pub fn key_from_environment(variable: &str, what: &str) -> anyhow::Result<String
         .with_context(|| format!("{variable} is not set; export it with {what}"))
 }
 
-/// Two for each core: a run waits for frames about as long as it works.
-pub fn default_slots() -> u32 {
-    std::thread::available_parallelism().map_or(2, |cores| cores.get() as u32 * 2)
+#[derive(Args)]
+#[command(next_help_heading = "Serving")]
+pub struct StatusOption {
+    /// A port for probes, in the clear and without a key: /livez, /readyz and, on a coordinator, /metrics
+    #[arg(long, value_name = "ADDR")]
+    status_listen: Option<String>,
+}
+
+impl StatusOption {
+    /// Returns its URL, and the task that serves it.
+    pub async fn serve(&self, routes: axum::Router, guard: &Guard) -> anyhow::Result<Option<(String, Task)>> {
+        let Some(place) = &self.status_listen else { return Ok(None) };
+        let listener =
+            TcpListener::bind(place).await.with_context(|| format!("--status-listen {place} cannot be listened on"))?;
+        let address = listener.local_addr()?;
+        guard.protect(address);
+        Ok(Some((format!("http://{address}"), task::spawn(async { drop(axum::serve(listener, routes).await) }))))
+    }
 }

@@ -5,6 +5,7 @@ pub mod demo;
 pub mod doctor;
 pub mod effects;
 pub mod export;
+pub mod fleet;
 pub mod identities;
 pub mod orgs;
 pub mod read;

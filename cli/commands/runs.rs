@@ -19,14 +19,14 @@ pub struct OneRun {
 }
 
 #[derive(clap::Args)]
-pub struct Listing {
+pub struct Matching {
     /// Only runs that are queued, running, passed, failed, blocked, error, unknown or cancelled
     #[arg(long, value_parser = parse_word::<RunStatus>)]
     status: Option<RunStatus>,
     /// Only runs that ended for this reason, such as BUDGET_TIME
     #[arg(long, value_parser = parse_word::<Reason>)]
     reason: Option<Reason>,
-    /// Only runs whose first page is on this host
+    /// Only runs whose first page is on this host, or under this `*.domain`
     #[arg(long, value_name = "HOST", default_value = "", hide_default_value = true)]
     site: String,
     /// Only runs whose latest attempt was on this node
@@ -35,6 +35,39 @@ pub struct Listing {
     /// Only runs in this trace
     #[arg(long, value_name = "ID", default_value = "", hide_default_value = true)]
     trace_id: String,
+    /// For an operator: every project's runs
+    #[arg(long)]
+    whole_farm: bool,
+    /// For an operator: the runs of all of one organisation's projects
+    #[arg(long, value_name = "NAME", default_value = "", hide_default_value = true)]
+    org: String,
+}
+
+impl From<Matching> for RunFilter {
+    fn from(Matching { status, reason, site, node, trace_id, whole_farm, org: organisation }: Matching) -> Self {
+        let (status, reason) = (status.unwrap_or_default().into(), reason.unwrap_or_default().into());
+        Self { status, reason, site, node, trace_id, whole_farm, organisation }
+    }
+}
+
+#[derive(clap::Args)]
+pub struct Cancelling {
+    /// The run's id. Without it, the filter says which runs
+    #[arg(conflicts_with_all = ["Matching", "all"])]
+    id: Option<String>,
+    #[command(flatten)]
+    matching: Matching,
+    /// Allows a filter that narrows nothing
+    #[arg(long)]
+    all: bool,
+    #[command(flatten)]
+    farm: FarmOptions,
+}
+
+#[derive(clap::Args)]
+pub struct Listing {
+    #[command(flatten)]
+    matching: Matching,
     /// The most runs to show
     #[arg(long, value_name = "N", default_value_t = 50)]
     limit: u32,
@@ -83,9 +116,14 @@ pub async fn watch(OneRun { id, farm }: OneRun) -> anyhow::Result<u8> {
     .await
 }
 
-/// Waits until the run has stopped, since only then is it known what it did.
-pub async fn cancel(OneRun { id, farm }: OneRun) -> anyhow::Result<u8> {
+/// For one run, waits until it has stopped, since only then is it known what it did.
+pub async fn cancel(Cancelling { id, matching, all, farm }: Cancelling) -> anyhow::Result<u8> {
     Client::with(&farm, async |client| {
+        let Some(id) = id else {
+            let reply = ask!(client.runs.cancel_runs(CancelRunsRequest { filter: Some(matching.into()), all }))?;
+            client.show_line(&reply, &format!("{} runs were told to stop.", reply.cancelled));
+            return Ok(0);
+        };
         ask!(client.runs.cancel_run(CancelRunRequest { id: id.clone() }))?;
         let mut steps = Vec::new();
         let run = client.watch(&id, &mut 0, |step| steps.push(step)).await?;
@@ -95,10 +133,8 @@ pub async fn cancel(OneRun { id, farm }: OneRun) -> anyhow::Result<u8> {
 }
 
 pub async fn list(listing: Listing) -> anyhow::Result<u8> {
-    let Listing { status, reason, site, node, trace_id, limit, farm } = listing;
-    let (status, reason) = (status.unwrap_or_default().into(), reason.unwrap_or_default().into());
-    let mut request =
-        ListRunsRequest { status, reason, site, node, trace_id, page_size: limit, page_token: String::new() };
+    let Listing { matching, limit, farm } = listing;
+    let mut request = ListRunsRequest { filter: Some(matching.into()), page_size: limit, page_token: String::new() };
     Client::with(&farm, async |client| {
         while request.page_size > 0 {
             let page = ask!(client.runs.list_runs(request.clone()))?;

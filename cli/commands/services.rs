@@ -1,29 +1,24 @@
 //! `up`, `coordinator` and `node`: the commands that serve until they are told to stop.
 
-use std::time::Duration;
-
 use paddock_coordinator::{Coordinator, Keys, MIN_KEY_CHARS, OidcOptions, RedisOptions};
-use paddock_node::{Leaving, Node};
+use paddock_node::{Leaving, Node, NodeOptions, default_slots};
 use paddock_shared::{connect::LinkTls, guard::Guard, random_id};
 use serde_json::json;
 
 use crate::{
-    options::{ListenOptions, LocalOptions, OperatorOptions, default_slots, key_from_environment},
+    config::ConfigOption,
+    options::{ListenOptions, LocalOptions, OperatorOptions, StatusOption, key_from_environment},
     private::{Capacity, DataDir, PrivateFarm},
     signals, terminal,
 };
 
 #[derive(clap::Args)]
-pub struct Slots {
+pub struct Up {
     /// How many runs at a time
     #[arg(long, value_name = "N", default_value_t = default_slots(), value_parser = clap::value_parser!(u32).range(1..=4096))]
     slots: u32,
-}
-
-#[derive(clap::Args)]
-pub struct Up {
     #[command(flatten)]
-    slots: Slots,
+    config: ConfigOption,
     #[command(flatten)]
     local: LocalOptions,
     #[command(flatten)]
@@ -34,7 +29,7 @@ pub struct Up {
     operator: OperatorOptions,
 }
 
-pub async fn up(Up { slots: Slots { slots }, local, oidc, listen, operator }: Up) -> anyhow::Result<u8> {
+pub async fn up(Up { slots, local, oidc, listen, operator, .. }: Up) -> anyhow::Result<u8> {
     let (stop, _listening) = signals::listen()?;
     let folder = DataDir::open(local.data_dir.as_deref())?;
     let mut farm =
@@ -64,6 +59,10 @@ pub struct CoordinatorArguments {
     #[arg(long)]
     json: bool,
     #[command(flatten)]
+    config: ConfigOption,
+    #[command(flatten)]
+    status: StatusOption,
+    #[command(flatten)]
     redis: RedisOptions,
     #[command(flatten)]
     oidc: OidcOptions,
@@ -74,7 +73,7 @@ pub struct CoordinatorArguments {
 }
 
 pub async fn coordinator(
-    CoordinatorArguments { redis, oidc, store, json, listen, operator }: CoordinatorArguments,
+    CoordinatorArguments { redis, oidc, store, json, listen, status, operator, .. }: CoordinatorArguments,
 ) -> anyhow::Result<u8> {
     let (stop, _listening) = signals::listen()?;
     let master = key_from_environment("PADDOCK_MASTER_KEY", "a key of its own, such as `openssl rand -hex 32` makes")?;
@@ -95,6 +94,7 @@ pub async fn coordinator(
     let keys = Keys { api: key("PADDOCK_API_KEY")?, node: key("PADDOCK_NODE_TOKEN")?, master };
     let (listener, tls, server) = listen.bind().await?;
     let OperatorOptions { policy, guard, model, trust, .. } = operator;
+    let guard = Guard::new(guard);
     let options = paddock_coordinator::Options {
         listeners: vec![(listener, tls)],
         redis,
@@ -102,15 +102,17 @@ pub async fn coordinator(
         store,
         keys,
         policy,
-        guard: Guard::new(guard),
+        guard: guard.clone(),
         model,
         trust,
         is_private: false,
+        retention: listen.retention,
     };
     let mut coordinator = Coordinator::start(options).await?;
+    let (status, _serving) = status.serve(coordinator.status_routes(), &guard).await?.unzip();
     tracing::info!(server, "the coordinator is serving");
     if json {
-        terminal::print_json(&json!({"server": server}));
+        terminal::print_json(&json!({"server": server, "status": status}));
     }
     let broken = stop.run_until_cancelled(coordinator.broken()).await;
     coordinator.stop().await;
@@ -134,11 +136,15 @@ pub struct NodeArguments {
     /// The node's name in records and logs [default: a random one]
     #[arg(long)]
     name: Option<String>,
+    /// When ready, prints its name and its status port's URL as one line of JSON
+    #[arg(long)]
+    json: bool,
     #[command(flatten)]
-    slots: Slots,
-    /// After SIGTERM, how long runs may go on before they are given to another node
-    #[arg(long, value_name = "TIME", default_value = "25s", value_parser = humantime::parse_duration)]
-    drain_time: Duration,
+    config: ConfigOption,
+    #[command(flatten)]
+    node: NodeOptions,
+    #[command(flatten)]
+    status: StatusOption,
     #[command(flatten)]
     tls: LinkTls,
     #[command(flatten)]
@@ -146,25 +152,33 @@ pub struct NodeArguments {
 }
 
 pub async fn node(arguments: NodeArguments) -> anyhow::Result<u8> {
-    let NodeArguments { coordinator: server, name, slots: Slots { slots }, drain_time, tls, operator } = arguments;
+    let NodeArguments { coordinator: server, name, json, node, status, tls, operator, .. } = arguments;
     let (stop, _listening) = signals::listen()?;
     let token =
         key_from_environment("PADDOCK_NODE_TOKEN", "a node's key, as `paddock keys create --role node` prints")?;
     let name = name.unwrap_or_else(|| format!("node-{}", &random_id()[..8]));
     let OperatorOptions { guard, trust, browser, .. } = operator;
-    let mut node = Node::start(paddock_node::Options {
+    let guard = Guard::new(guard);
+    let options = paddock_node::Options {
         server,
         token,
         tls,
-        name,
-        slots,
+        name: name.clone(),
+        node,
         expected_runs: None,
         browser,
         trust,
-        guard: Guard::new(guard),
-    })
-    .await?;
-    let turned_away = stop.run_until_cancelled(node.serve()).await;
-    node.stop(Leaving::Drain(drain_time)).await;
-    turned_away.map_or(Ok(0), Err)
+        guard: guard.clone(),
+    };
+    let mut node = Node::start(options).await?;
+    let serving = async {
+        let (status, _serving) = status.serve(node.status_routes(), &guard).await?.unzip();
+        if json {
+            terminal::print_json(&json!({"name": name, "status": status}));
+        }
+        node.serve(stop.cancelled()).await
+    };
+    let served = serving.await;
+    node.stop(Leaving::GiveBack).await;
+    served.map(|()| 0)
 }

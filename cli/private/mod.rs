@@ -8,7 +8,7 @@ use std::{net::SocketAddr, path::PathBuf};
 
 use anyhow::Context;
 use paddock_coordinator::{Coordinator, Keys, OidcOptions, RedisOptions};
-use paddock_node::{Leaving, Node};
+use paddock_node::{Leaving, Node, NodeOptions};
 use paddock_shared::{
     guard::Guard,
     random_id,
@@ -55,13 +55,20 @@ impl PrivateFarm {
         let start_node = async {
             let Some(Capacity { slots, expected_runs }) = capacity else { return Ok(None) };
             let (browser, trust, guard) = (operator.browser.clone(), operator.trust.clone(), guard.clone());
+            // There is no other node for a run to go to, so this one takes it under any pressure.
+            let node = NodeOptions {
+                slots: Some(slots),
+                label: Vec::new(),
+                min_free_memory: Some(0),
+                drain_time: Default::default(),
+            };
             let name = "private".to_owned();
             Node::start(paddock_node::Options {
                 server: node_server,
                 token,
                 tls: Default::default(),
                 name,
-                slots,
+                node,
                 expected_runs,
                 browser,
                 trust,
@@ -72,6 +79,7 @@ impl PrivateFarm {
         };
         let (redis_folder, store_path, settings, coordinator_guard) =
             (folder.redis(), store.clone(), operator.clone(), guard.clone());
+        let retention = listen.retention;
         let mut start_coordinator = task::spawn(async move {
             let redis = tokio::task::spawn_blocking(|| Share::acquire(redis_folder)).await??;
             let options = paddock_coordinator::Options {
@@ -88,6 +96,7 @@ impl PrivateFarm {
                 trust: settings.trust,
                 guard: coordinator_guard,
                 is_private: true,
+                retention,
             };
             anyhow::Ok((Coordinator::start(options).await?, redis))
         });
@@ -122,7 +131,7 @@ impl PrivateFarm {
 }
 
 async fn serve(mut node: Node, stopping: CancellationToken) {
-    if let Some(error) = stopping.run_until_cancelled(node.serve()).await {
+    if let Some(Err(error)) = stopping.run_until_cancelled(node.serve(std::future::pending())).await {
         tracing::error!(%error, "the private node has stopped");
     }
     node.stop(Leaving::Cancel).await;

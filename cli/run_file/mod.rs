@@ -13,7 +13,7 @@ use paddock_shared::{
     spec::{MAX_SPEC_BYTES, ValidRun, declared_secrets},
 };
 
-pub use self::print::to_json;
+pub use self::{print::to_json, schema::nearest};
 use self::{schema::Lines, tree::Flaw};
 
 /// Leaves room for comments, indentation and UTF-16 around the largest spec.

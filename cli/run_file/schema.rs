@@ -24,7 +24,7 @@ pub fn words(kind: &EnumDescriptor) -> Vec<(String, i32)> {
     kind.values().skip(1).map(|value| (value.name()[prefix..].to_lowercase(), value.number())).collect()
 }
 
-fn nearest<'a>(word: &str, known: &'a [String]) -> Option<&'a String> {
+pub fn nearest<'a>(word: &str, known: &'a [String]) -> Option<&'a String> {
     let word = word.to_lowercase();
     let likeness = |other: &String| {
         strsim::normalized_damerau_levenshtein(&word, other).max(strsim::jaro_winkler(&word, other) - 0.2)

@@ -9,7 +9,7 @@ use paddock_shared::{
     budget::{Limits, from_proto},
     digest, random_id,
     sites::host_of,
-    spec::{MAX_KEY_BYTES, ValidRun},
+    spec::{MAX_KEY_BYTES, ValidRun, label_words},
     telemetry,
 };
 use prost::Message;
@@ -19,8 +19,10 @@ use crate::{
     Farm,
     auth::{Caller, Scope},
     confine::confine,
+    controls::site_patterns,
     ledger,
-    state::RunDocument,
+    metrics::METRICS,
+    state::{RunDocument, Submitted},
     vault::Purpose,
 };
 
@@ -55,7 +57,7 @@ impl Farm {
             // A repeat gets the first run even if today's policy would refuse it, for that run may have paid.
             Err(refusal) => {
                 return match self.state.read_request(&own("request", &request_id)).await? {
-                    Some(first) if first.run.digest_of_request == digest_of_request => Ok(first.to_run()),
+                    Some(first) if first.digest == digest_of_request => self.first_run(&first.id).await,
                     Some(_) => Err(Failure { reason: Reason::RequestIdReused, ..refusal }),
                     None => Err(refusal),
                 };
@@ -89,6 +91,10 @@ impl Farm {
             // The path and query may hold a token, and nothing here can redact it.
             url: valid.url.origin().ascii_serialization(),
             site: host_of(&valid.url).to_owned(),
+            sites: site_patterns(&valid),
+            selector: if self.is_private { String::new() } else { label_words(&spec.selector)?.join(" ") },
+            priority: if spec.fork { spec.priority.min(0) } else { spec.priority },
+            lock: spec.lock.clone(),
             trace_id: telemetry::trace_id(&Span::current()),
             traceparent: telemetry::traceparent(&Span::current()),
             time_ms: valid.limits.time.as_millis() as u64,
@@ -102,7 +108,17 @@ impl Farm {
             id: id.clone(),
             ..RunDocument::default()
         };
-        Ok(self.state.submit(&run, &self.vault.seal(Purpose::Spec { run: &id }, spec)).await?.to_run())
+        match self.state.submit(&run, &self.vault.seal(Purpose::Spec { run: &id }, spec)).await? {
+            Submitted::Now(snapshot) => Ok(snapshot.to_run()),
+            Submitted::Before(first) => self.first_run(&first).await,
+        }
+    }
+
+    async fn first_run(&self, id: &str) -> Result<Run, Failure> {
+        METRICS.repeat_stopped("request_id");
+        let gone =
+            || Failure::new(Reason::RequestIdReused, format!("this request made run {id}, which the store has lost"));
+        self.stored_run(id).await?.and_then(|stored| stored.run).ok_or_else(gone)
     }
 
     async fn check(&self, scope: &Scope, spec: RunSpec) -> Result<ValidRun, Failure> {

@@ -1,125 +1,138 @@
 //! Pushes queued runs to the nodes that are attached to this coordinator, as soon as there is a run and a slot.
+//! Which run is next is for `lease.lua` to say.
 
-use std::{collections::HashMap, sync::Mutex};
+use std::sync::Arc;
 
-use paddock_proto::{Assignment, AttachResponse, Lease, Reason, RunSpec, attach_response::Message};
-use paddock_shared::{Failure, budget::Limits, lock, random_id, spec::ValidRun};
-use tokio::sync::{Notify, mpsc};
-use tonic::Status;
+use opentelemetry::KeyValue;
+use paddock_proto::{Assignment, Checkpoint, Lease, Reason, RunSpec, attach_response::Message};
+use paddock_shared::{Failure, budget::Limits, span_under, spec::ValidRun};
+use tokio::task::JoinSet;
+use tracing::Instrument;
 
 use crate::{
     Farm,
-    auth::Caller,
+    archive::checkpoint_object,
+    fleet::Peer,
+    metrics::METRICS,
     resume::{self, Start},
     state::{Ending, Entry, Leased, RunDocument},
     vault::Purpose,
 };
 
-pub type Outbox = mpsc::Sender<Result<AttachResponse, Status>>;
-
-struct Attached {
-    name: String,
-    caller: Caller,
-    outbox: Outbox,
-    free_slots: u32,
-}
-
-/// The attached nodes, by the id of their link.
-#[derive(Default)]
-pub struct Fleet {
-    links: Mutex<HashMap<String, Attached>>,
-    wake: Notify,
-}
-
-impl Fleet {
-    pub fn attach(&self, name: String, caller: Caller, outbox: Outbox) -> String {
-        let link = random_id();
-        lock(&self.links).insert(link.clone(), Attached { name, caller, outbox, free_slots: 0 });
-        link
-    }
-
-    pub fn detach(&self, link: &str) {
-        lock(&self.links).remove(link);
-    }
-
-    fn turn_away(&self, link: &str, why: Failure) {
-        if let Some(node) = lock(&self.links).remove(link) {
-            let _ = node.outbox.try_send(Err(why.into()));
-        }
-    }
-
-    pub fn offer(&self, link: &str, slots: u32) {
-        if let Some(node) = lock(&self.links).get_mut(link) {
-            node.free_slots = node.free_slots.saturating_add(slots);
-        }
-        self.wake();
-    }
-
-    pub fn wake(&self) {
-        self.wake.notify_one();
-    }
-
-    /// If this is lost, the node's next renewal tells it.
-    pub fn cancel(&self, node: &str, run: &str) {
-        for attached in lock(&self.links).values().filter(|attached| attached.name == node) {
-            send(&attached.outbox, Message::Cancel(run.to_owned()));
-        }
-    }
-
-    /// Attached nodes and their free slots.
-    pub fn size(&self) -> (usize, u32) {
-        let links = lock(&self.links);
-        (links.len(), links.values().map(|node| node.free_slots).sum())
-    }
-
-    /// The link and the name of the node with the most free slots.
-    fn roomiest(&self) -> Option<(String, String, Caller)> {
-        let links = lock(&self.links);
-        let with_room = links.iter().filter(|(_, node)| node.free_slots > 0);
-        with_room
-            .max_by_key(|(_, node)| node.free_slots)
-            .map(|(link, node)| (link.clone(), node.name.clone(), node.caller.clone()))
-    }
-
-    /// If this is lost, the lease ends and the run is queued again, at no cost to its attempts.
-    fn assign(&self, link: &str, assignment: Assignment) {
-        if let Some(node) = lock(&self.links).get_mut(link) {
-            node.free_slots -= 1;
-            send(&node.outbox, Message::Assignment(assignment));
-        }
-    }
-}
-
-pub fn send(outbox: &Outbox, message: Message) {
-    if outbox.try_send(Ok(AttachResponse { message: Some(message) })).is_err() {
-        tracing::warn!("a node is not reading its link");
-    }
-}
+/// Runs that one call to Redis may lease.
+const BATCH: usize = 32;
 
 impl Farm {
-    pub async fn dispatch(&self) {
+    pub async fn dispatch(self: &Arc<Self>) {
+        let mut deliveries = JoinSet::new();
         loop {
             self.fleet.wake.notified().await;
-            if let Err(failure) = self.fill_slots().await {
+            while deliveries.try_join_next().is_some() {}
+            if let Err(failure) = self.fill_slots(&mut deliveries).await {
                 tracing::warn!(%failure, "dispatch waits for the next sweep");
             }
         }
     }
 
-    async fn fill_slots(&self) -> Result<(), Failure> {
-        while let Some((link, node, caller)) = self.fleet.roomiest() {
-            if let Err(failure) = self.authenticate_again(&caller) {
-                self.fleet.turn_away(&link, failure);
-                continue;
+    /// One batch for each class of node. If there may be more to do, it asks for another round.
+    async fn fill_slots(self: &Arc<Self>, deliveries: &mut JoinSet<()>) -> Result<(), Failure> {
+        for class in self.fleet.classes_with_room() {
+            let (slots, version) = (self.fleet.free_slots(&class, BATCH), self.directory.read().number);
+            let names: Vec<&str> = slots.iter().map(|slot| slot.name.as_str()).collect();
+            let batch = self.state.lease(&self.pool, version, &class, &names, self.policy.lease_time).await?;
+            if batch.is_stale {
+                self.copy_rules(false).await?;
             }
-            let Some(leased) = self.state.lease(&self.pool, &node, self.policy.lease_time).await? else { break };
-            let lease = leased.run.lease();
-            match self.prepare(leased, &caller) {
-                Ok(assignment) => self.fleet.assign(&link, assignment),
-                Err(ending) => self.state.end_attempt(&lease, &ending).await?,
+            if batch.is_stale || batch.has_more || batch.leased.len() == BATCH {
+                self.fleet.wake.notify_one();
+            }
+            for (slot, leased) in slots.into_iter().zip(batch.leased) {
+                self.fleet.take_slot(slot.link);
+                let span = span_under!(&leased.run.traceparent, "dispatch", run = leased.run.id);
+                deliveries.spawn(self.clone().deliver(slot, leased).instrument(span));
+            }
+            if batch.is_idle {
+                break;
             }
         }
         Ok(())
+    }
+
+    /// If the assignment is lost, the lease ends and the run is queued again, at no cost to its attempts.
+    async fn deliver(self: Arc<Self>, node: Arc<Peer>, leased: Leased) {
+        let lease = leased.run.lease();
+        METRICS.waited(leased.run.trace(
+            "queue",
+            leased.run.queued_ms.unwrap_or_default(),
+            None,
+            vec![KeyValue::new("node", node.name.clone())],
+        ));
+        let ended = match self.prepare(leased, &node).await {
+            Ok(Ok(assignment)) => {
+                if self.fleet.send(node.link, Message::Assignment(assignment)) {
+                    return;
+                }
+                let message = format!("node {} left before it had the run", node.name);
+                self.state.end_attempt(&lease, &Ending { reason: Reason::NodeLost, message, ..Ending::default() }).await
+            }
+            Ok(Err(ending)) => {
+                METRICS.repeat_stopped("effect_key");
+                self.state.end_attempt(&lease, &ending).await
+            }
+            Err(failure) if failure.is_maybe_done() => Err(failure),
+            Err(Failure { reason, message, .. }) => {
+                self.state.end_attempt(&lease, &Ending { reason, message, ..Ending::default() }).await
+            }
+        };
+        if let Err(failure) = ended {
+            tracing::warn!(%failure, run = lease.run_id, "a run waits for its lease to end");
+        }
+        let _ = self.fleet.hear(node.link, 1, None);
+    }
+
+    async fn prepare(&self, leased: Leased, node: &Peer) -> Result<Result<Assignment, Ending>, Failure> {
+        let Leased { run, spec, ledger, entries, checkpoints } = leased;
+        let mut entries: Vec<Entry> = entries.into_values().collect();
+        entries.sort_by_key(|entry| entry.number);
+        let (from, open_effect) =
+            match resume::decide(&run, &ledger, &entries, |entry| checkpoints.contains_key(&entry.id)) {
+                Start::FromTheBeginning => (None, None),
+                Start::After(entry) => (Some(entry), None),
+                Start::ByVerifying(entry) => (Some(entry), Some(entry.to_effect())),
+                Start::Never(mut ending) => {
+                    // The first run's result may have outlived its retention. The last to reuse it has a copy.
+                    for earlier in ending.reused_from.clone().iter().flat_map(|first| [first, &ledger.last_run]) {
+                        if let Some(earlier) = self.stored_run(earlier).await?.and_then(|stored| stored.run) {
+                            ending.output = earlier.output.as_ref().map(crate::state::output_json);
+                            break;
+                        }
+                    }
+                    return Ok(Err(ending));
+                }
+            };
+        let checkpoint = match from {
+            Some(entry) => Some(self.open_checkpoint(entry, &checkpoints[&entry.id]).await?),
+            None => None,
+        };
+        Ok(Ok(Assignment {
+            lease: Some(Lease { proof: self.proof_of(&run.lease(), &node.caller), ..run.lease() }),
+            spec: Some(self.open_spec(&run, &spec)?),
+            attempt: run.attempts + 1,
+            spent: Some(run.spent()),
+            checkpoint,
+            traceparent: run.traceparent,
+            organisation: run.organisation,
+            open_effect,
+        }))
+    }
+
+    /// In Redis, one that has left for the store is empty.
+    async fn open_checkpoint(&self, entry: &Entry, in_redis: &str) -> Result<Checkpoint, Failure> {
+        let stored = match in_redis {
+            "" => self.store.get_text(&checkpoint_object(&entry.ledger, &entry.id)).await?,
+            _ => None,
+        };
+        self.vault.open(Purpose::Checkpoint { entry: &entry.id }, stored.as_deref().unwrap_or(in_redis))
     }
 
     /// The organisation may have changed its rules while the run waited.
@@ -133,32 +146,5 @@ impl Farm {
             Some(_) => Ok(self.within_domains(&run.organisation, ValidRun::new(spec, &Limits::NO_CEILING)?)?.spec),
             None => Ok(spec),
         }
-    }
-
-    fn prepare(&self, leased: Leased, node: &Caller) -> Result<Assignment, Ending> {
-        let Leased { run, spec, ledger, entries, checkpoints } = leased;
-        let mut entries: Vec<Entry> = entries.into_values().collect();
-        entries.sort_by_key(|entry| entry.number);
-        let (from, open_effect) =
-            match resume::decide(&run, &ledger, &entries, |entry| checkpoints.contains_key(&entry.id)) {
-                Start::FromTheBeginning => (None, None),
-                Start::After(entry) => (Some(entry), None),
-                Start::ByVerifying(entry) => (Some(entry), Some(entry.to_effect())),
-                Start::Never(ending) => return Err(ending),
-            };
-        let unopened =
-            |failure: Failure| Ending { reason: failure.reason, message: failure.message, ..Ending::default() };
-        let checkpoint =
-            from.map(|entry| self.vault.open(Purpose::Checkpoint { entry: &entry.id }, &checkpoints[&entry.id]));
-        Ok(Assignment {
-            lease: Some(Lease { proof: self.proof_of(&run.lease(), node), ..run.lease() }),
-            spec: Some(self.open_spec(&run, &spec).map_err(unopened)?),
-            attempt: run.attempts + 1,
-            spent: Some(run.spent()),
-            checkpoint: checkpoint.transpose().map_err(unopened)?,
-            traceparent: run.traceparent,
-            organisation: run.organisation,
-            open_effect,
-        })
     }
 }

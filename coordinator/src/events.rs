@@ -1,6 +1,6 @@
 //! Turns Redis's announcements into wake-ups. They carry no state, so one that is lost only delays its reader.
 
-use std::{collections::HashMap, sync::Mutex};
+use std::{collections::HashMap, sync::Mutex, time::Duration};
 
 use futures::StreamExt;
 use paddock_shared::{lock, task::Backoff};
@@ -8,6 +8,8 @@ use redis::aio::PubSub;
 use tokio::sync::watch;
 
 use crate::{Farm, state::key};
+
+const SUBSCRIBING_TIME: Duration = Duration::from_secs(3);
 
 /// Those who wait for news of a run.
 #[derive(Default)]
@@ -32,7 +34,8 @@ impl Watchers {
 impl Farm {
     /// While a private farm listens, other commands on its data folder know that it is alive.
     pub async fn subscribe(&self) -> anyhow::Result<PubSub> {
-        let mut subscription = self.state.client().get_async_pubsub().await?;
+        let client = self.state.primary().borrow().client.clone();
+        let mut subscription = tokio::time::timeout(SUBSCRIBING_TIME, client.get_async_pubsub()).await??;
         subscription.subscribe(&[key(&["events"]), key(&["alive", &self.pool])]).await?;
         if self.is_private {
             self.state.query::<()>(redis::cmd("SADD").arg(key(&["private-pools"])).arg(&self.pool)).await?;
@@ -41,14 +44,16 @@ impl Farm {
     }
 
     pub async fn relay_events(&self, mut subscription: PubSub) {
+        let mut primary = self.state.primary();
         loop {
-            let mut messages = subscription.into_on_message();
+            let mut messages = subscription.into_on_message().take_until(Box::pin(primary.changed()));
             while let Some(message) = messages.next().await {
                 let text: String = message.get_payload().unwrap_or_default();
                 match text.splitn(3, ' ').collect::<Vec<_>>()[..] {
-                    ["queue", pool] if pool == self.pool => self.fleet.wake(),
+                    ["queue", pool] if pool == self.pool => self.fleet.wake.notify_one(),
                     ["directory"] => self.directory_news.notify_one(),
                     ["run", run] => self.watchers.wake(run),
+                    ["drain", time, node] => self.fleet.drain(node, time.parse().ok().map(Duration::from_millis)),
                     ["cancel", run, node] => self.fleet.cancel(node, run),
                     _ => {}
                 }

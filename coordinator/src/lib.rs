@@ -3,18 +3,25 @@
 
 mod admit;
 mod api;
+mod archive;
 mod auth;
 mod confine;
+mod controls;
 mod directory;
 mod dispatch;
 mod events;
+mod fleet;
 mod gateway;
+mod health;
 mod ledger;
+mod listing;
 mod metrics;
 mod pages;
 #[cfg(test)]
 mod protocol;
 mod resume;
+mod retention;
+mod roster;
 mod rotate;
 mod runs;
 mod saved;
@@ -28,7 +35,9 @@ mod vault;
 
 use std::{net::SocketAddr, sync::Arc, time::Duration};
 
+use paddock_proto::Reason;
 use paddock_shared::{
+    Failure,
     budget::Limits,
     guard::Guard,
     random_id,
@@ -36,6 +45,7 @@ use paddock_shared::{
     trust::TrustOptions,
 };
 use tokio::{net::TcpListener, sync::Notify};
+use tokio_util::sync::CancellationToken;
 use tonic::transport::ServerTlsConfig;
 
 pub use crate::{
@@ -43,14 +53,18 @@ pub use crate::{
 };
 use crate::{
     auth::{FirstKeys, Oidc, hash_key},
+    controls::QuotaOptions,
     directory::Directory,
-    dispatch::Fleet,
     events::Watchers,
+    fleet::Fleet,
     gateway::Gateway,
     state::State,
     store::Store,
     vault::Vault,
 };
+
+/// For the calls that are under way at a stop. A model's answer that is lost must be paid for again.
+const STOPPING_TIME: Duration = Duration::from_secs(25);
 
 /// The operator's settings.
 #[derive(Debug, Clone, clap::Args)]
@@ -66,6 +80,8 @@ pub struct Policy {
     pub ceilings: Limits,
     #[command(flatten)]
     pub scan: scan::ScanOptions,
+    #[command(flatten)]
+    quotas: QuotaOptions,
 }
 
 fn parse_lease_time(text: &str) -> Result<Duration, String> {
@@ -94,9 +110,14 @@ pub struct Options {
     pub trust: TrustOptions,
     /// A private farm has a queue of its own, and its runs end with it.
     pub is_private: bool,
+    /// How long runs' evidence is kept. Without it, this coordinator removes nothing.
+    pub retention: Option<Duration>,
 }
 
 struct Farm {
+    /// This coordinator's, for as long as it runs.
+    id: String,
+    stopping: CancellationToken,
     state: State,
     store: Store,
     vault: Vault,
@@ -113,9 +134,17 @@ struct Farm {
     own_addresses: Vec<SocketAddr>,
     fleet: Fleet,
     watchers: Watchers,
+    store_probe: health::LastProbe,
+    reading: Arc<std::sync::Mutex<metrics::Reading>>,
 }
 
 impl Farm {
+    /// For a wait that a caller or a node can take up again at another coordinator.
+    async fn unless_stopping<T>(&self, wait: impl Future<Output = T>) -> Result<T, Failure> {
+        let ended = self.stopping.run_until_cancelled(wait).await;
+        ended.ok_or_else(|| Failure::new(Reason::Unavailable, "the coordinator is stopping; call another"))
+    }
+
     async fn check_start(&self) -> anyhow::Result<()> {
         let has_operator = self.first_keys.operator.is_some() || self.directory.read().has_operator();
         anyhow::ensure!(
@@ -142,19 +171,22 @@ pub struct Coordinator {
 
 impl Coordinator {
     pub async fn start(options: Options) -> anyhow::Result<Self> {
-        let Options { listeners, redis, store, keys, oidc, policy, guard, model, trust, is_private } = options;
+        let Options { listeners, redis, store, keys, oidc, policy, guard, model, trust, is_private, retention } =
+            options;
         let gateway = Gateway::new(&model, &trust)?;
         let oidc = Oidc::new(oidc, trust.http_client()?)?;
         let (state, store) = (State::connect(&redis).await?, Store::open(&store)?);
         let mut own_addresses =
             listeners.iter().map(|(listener, _)| listener.local_addr()).collect::<Result<Vec<_>, _>>()?;
         if let redis::ConnectionAddr::Tcp(host, port) | redis::ConnectionAddr::TcpTls { host, port, .. } =
-            state.client().get_connection_info().addr()
+            state.address()
         {
-            own_addresses.extend(tokio::net::lookup_host((host.as_str(), *port)).await?);
+            own_addresses.extend(tokio::net::lookup_host((host.as_str(), port)).await?);
         }
         own_addresses.iter().for_each(|address| guard.protect(*address));
         let farm = Arc::new(Farm {
+            id: random_id(),
+            stopping: CancellationToken::new(),
             state,
             vault: Vault::open_on(&store, &keys.master).await?,
             directory: Directory::open(store.clone()).await?,
@@ -173,12 +205,15 @@ impl Coordinator {
             own_addresses,
             fleet: Fleet::default(),
             watchers: Watchers::default(),
+            store_probe: Default::default(),
+            reading: metrics::observe(),
         });
         farm.check_start().await?;
         let subscription = farm.subscribe().await?;
         if is_private {
             farm.state.reap(None).await?;
         }
+        farm.copy_rules(true).await?;
         let servers = listeners.into_iter().map(|(listener, tls)| server::serve(farm.clone(), listener, tls));
         let (server, background) =
             (futures::future::try_join_all(servers.collect::<anyhow::Result<Vec<_>>>()?), farm.clone());
@@ -188,8 +223,12 @@ impl Coordinator {
                     background.relay_events(subscription),
                     background.dispatch(),
                     background.sweep(),
+                    background.state.follow_sentinels(),
+                    background.read_for_export(),
                     background.follow_directory(),
-                    background.archive_for_ever()
+                    background.archive_for_ever(),
+                    background.post_nodes_for_ever(),
+                    background.remove_old(retention)
                 )
             };
             tokio::select! {
@@ -200,19 +239,30 @@ impl Coordinator {
         Ok(Self { farm, serving })
     }
 
+    /// Its probes and metrics, for a port of their own.
+    pub fn status_routes(&self) -> axum::Router {
+        self.farm.status_routes()
+    }
+
     /// Returns only if the server breaks.
     pub async fn broken(&mut self) -> anyhow::Result<()> {
         (&mut self.serving).await?
     }
 
-    /// Ends a private farm's queued runs, and stores the results that are still only in Redis. Whatever this leaves
-    /// undone, the next coordinator does.
+    /// Sends nodes and watchers elsewhere, lets other calls end, and stores the results that are still only in Redis.
+    /// A private farm's queued runs end. Whatever this leaves undone, the next coordinator does.
     pub async fn stop(self) {
+        let Self { farm, mut serving } = self;
+        farm.stopping.cancel();
         let stopping = async {
-            if self.farm.is_private {
-                self.farm.state.reap(Some(&self.farm.pool)).await?;
+            if farm.is_private {
+                drop(serving);
+                farm.state.reap(Some(&farm.pool)).await?;
+            } else if !serving.is_finished() {
+                let _ = tokio::time::timeout(STOPPING_TIME, &mut serving).await;
+                farm.post_nodes(Vec::new()).await?;
             }
-            self.farm.archive().await
+            farm.archive().await
         };
         if let Err(failure) = stopping.await {
             tracing::warn!(%failure, "results wait to be stored");

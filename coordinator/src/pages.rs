@@ -1,7 +1,5 @@
 //! Page reads and page checks: each is admitted as a run, awaited, and answered from that run's files.
 
-use std::time::Duration;
-
 use bytes::Bytes;
 use paddock_proto::{visit::Job, *};
 use paddock_shared::{Failure, digest, random_id, spec::MAX_KEY_BYTES};
@@ -11,8 +9,6 @@ use crate::{Farm, auth::Caller};
 
 const USUAL_GROUP_CAP: u32 = 100;
 const MAX_GROUP_CAP: u32 = 10_000;
-/// A waiter looks by itself this often, in case an announcement was lost.
-const RECHECK: Duration = Duration::from_secs(2);
 
 pub fn visit_spec(page: PageRequest, job: Job) -> RunSpec {
     let PageRequest { url, sites, block, resources, resource_hosts, wait } = page;
@@ -114,12 +110,12 @@ impl Farm {
             if let Some(run) = stored.run.as_ref().filter(|run| run.end_time.is_some()) {
                 return Ok((run.clone(), self.visit_of(&stored).await?));
             }
-            let _ = tokio::time::timeout(RECHECK, news.changed()).await;
+            self.next_news(&mut news).await?;
         }
     }
 
     /// Of the run's last record.
-    async fn visit_of(&self, StoredRun { run, record_attempts }: &StoredRun) -> Result<VisitRecord, Failure> {
+    async fn visit_of(&self, StoredRun { run, record_attempts, .. }: &StoredRun) -> Result<VisitRecord, Failure> {
         let (Some(run), Some(last)) = (run, record_attempts.len().checked_sub(1)) else {
             return Ok(VisitRecord::default());
         };

@@ -23,7 +23,7 @@ pub fn decide<'a>(
     has_checkpoint: impl Fn(&Entry) -> bool,
 ) -> Start<'a> {
     let end = |reason, message: String, failed_step, reused_from: Option<&String>| {
-        Start::Never(Ending { reason, message, failed_step, reused_from: reused_from.cloned() })
+        Start::Never(Ending { reason, message, failed_step, reused_from: reused_from.cloned(), output: None })
     };
     let is_same = |entry: &Entry| run.step_digests.get(entry.step as usize - 1) == Some(&entry.digest);
     let worked: Vec<&Entry> = entries.iter().filter(|entry| entry.may_have_worked()).collect();

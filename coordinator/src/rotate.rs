@@ -60,6 +60,10 @@ impl Rotation<'_> {
         while let Some(path) = recordings.try_next().await? {
             self.reseal_object(Purpose::Recording { name: path.filename().unwrap_or_default() }, &path).await?;
         }
+        let mut checkpoints = store.list(&object(&["checkpoints"]));
+        while let Some(path) = checkpoints.try_next().await? {
+            self.reseal_object(Purpose::Checkpoint { entry: path.filename().unwrap_or_default() }, &path).await?;
+        }
         Ok(())
     }
 

@@ -1,4 +1,4 @@
-//! What callers can do with runs that exist: find, list, follow and cancel them. Each checks the caller first.
+//! What callers can do with runs that exist: find, follow and cancel them. Each checks the caller first.
 
 use std::{sync::Arc, time::Duration};
 
@@ -6,19 +6,17 @@ use bytes::Bytes;
 use futures::{Stream, StreamExt, TryStreamExt, stream};
 use paddock_proto::{watch_run_response::Event, *};
 use paddock_shared::{Failure, is_id};
-use serde_json::Map;
+
 use tokio::sync::watch;
 
 use crate::{
     Farm,
     api::paging,
     auth::{Caller, Scope},
-    state::Index,
+    state::Filter,
     store::PARALLEL_CALLS,
 };
 
-/// A filtered list looks at no more runs than this for one page.
-const MAX_RUNS_SCANNED: usize = 5000;
 /// A watcher looks by itself this often, in case an announcement was lost.
 const RECHECK: Duration = Duration::from_secs(2);
 
@@ -35,9 +33,14 @@ impl Farm {
             false => Ok(None),
             true => match self.state.read_run(id).await? {
                 Some(snapshot) => Ok(Some(StoredRun::from(&snapshot))),
-                None => self.store.run(id).await,
+                None => self.archived_run(id).await,
             },
         }
+    }
+
+    pub async fn archived_run(&self, id: &str) -> Result<Option<StoredRun>, Failure> {
+        let Some(mut stored) = self.store.run(id).await? else { return Ok(None) };
+        self.state.refresh_effects(&mut stored).await.map(|()| Some(stored))
     }
 
     pub async fn find_run(&self, caller: &Caller, id: &str) -> Result<StoredRun, Failure> {
@@ -80,46 +83,13 @@ impl Farm {
 
     pub async fn cancel_run(&self, caller: &Caller, id: &str) -> Result<Run, Failure> {
         caller.must_be(Role::Member, &Scope::from(&self.find_run(caller, id).await?.run.unwrap_or_default()))?;
-        self.state.cancel(id).await?;
+        self.state.cancel(&[id.to_owned()], &Filter::default(), "a caller cancelled the run").await?;
         Ok(self.find_run(caller, id).await?.run.unwrap_or_default())
     }
 
-    pub async fn list_runs(&self, caller: &Caller, request: &ListRunsRequest) -> Result<ListRunsResponse, Failure> {
-        let scope = caller.scope(&self.directory.read(), Role::Viewer)?;
-        let mut filter = Map::new();
-        let reason = if request.reason() == Reason::Unspecified { String::new() } else { request.reason().word() };
-        for (field, wanted) in [
-            ("site", &request.site.to_lowercase()),
-            ("node", &request.node),
-            ("trace_id", &request.trace_id),
-            ("reason", &reason),
-        ] {
-            filter.extend((!wanted.is_empty()).then(|| (field.to_owned(), wanted.as_str().into())));
-        }
-        filter.extend(scope.is_fork.then(|| ("fork".to_owned(), true.into())));
-        let size = paging::size(request.page_size);
-        let (mut after, mut runs) = (paging::position(&request.page_token)?, Vec::new());
-        let batch = size.max(100);
-        for _ in 0..MAX_RUNS_SCANNED / batch {
-            let page = self.state.scan(Index::RunsNewestFirst(&scope.to_string()), &after, batch).await?;
-            let ids: Vec<&str> = page.iter().map(|(id, _)| id.as_str()).collect();
-            let found = self.state.read_runs(&ids, &filter).await?;
-            for (id, position) in &page {
-                let run = found.get(id).map(|snapshot| snapshot.to_run());
-                if let Some(run) = run.filter(|run| [RunStatus::Unspecified, run.status()].contains(&request.status()))
-                {
-                    if runs.len() == size {
-                        return Ok(ListRunsResponse { runs, next_page_token: paging::token(&after) });
-                    }
-                    runs.push(run);
-                }
-                after.clone_from(position);
-            }
-            if page.len() < batch {
-                return Ok(ListRunsResponse { runs, next_page_token: String::new() });
-            }
-        }
-        Ok(ListRunsResponse { runs, next_page_token: paging::token(&after) })
+    /// Ends when a run is worth another look.
+    pub async fn next_news(&self, news: &mut watch::Receiver<()>) -> Result<(), Failure> {
+        self.unless_stopping(tokio::time::timeout(RECHECK, news.changed())).await.map(drop)
     }
 
     /// Each record after number `sent`, and then the result.
@@ -153,7 +123,7 @@ impl Watcher {
         loop {
             self.news.mark_unchanged();
             let caller = self.farm.authenticate_again(&self.caller)?;
-            let StoredRun { run, record_attempts } = self.farm.find_run(&caller, &self.id).await?;
+            let StoredRun { run, record_attempts, .. } = self.farm.find_run(&caller, &self.id).await?;
             let records = self.farm.records(&self.id, &record_attempts, self.sent as usize, usize::MAX).await?;
             let step =
                 |record: StepRecord| WatchRunResponse { sequence: record.number, event: Some(Event::Step(record)) };
@@ -170,7 +140,7 @@ impl Watcher {
                 self.sent = stored;
                 return Ok((events, false));
             }
-            let _ = tokio::time::timeout(RECHECK, self.news.changed()).await;
+            self.farm.next_news(&mut self.news).await?;
         }
     }
 }

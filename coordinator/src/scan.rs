@@ -50,18 +50,6 @@ pub struct Stranger<'a> {
     pub forwarded_for: Vec<&'a str>,
 }
 
-pub struct ScanRefusal {
-    pub failure: Failure,
-    /// For a limit: how long until it has room.
-    pub retry_after: Option<Duration>,
-}
-
-impl From<Failure> for ScanRefusal {
-    fn from(failure: Failure) -> Self {
-        Self { failure, retry_after: None }
-    }
-}
-
 impl Stranger<'_> {
     /// The addresses that count as this one caller. Each proxy adds its own peer at the end, so the list is believed
     /// from its end for as long as a trusted proxy vouches for it.
@@ -80,7 +68,7 @@ impl Stranger<'_> {
 }
 
 impl Farm {
-    pub async fn scan_page(&self, stranger: &Stranger<'_>, url: String) -> Result<CheckPageResponse, ScanRefusal> {
+    pub async fn scan_page(&self, stranger: &Stranger<'_>, url: String) -> Result<CheckPageResponse, Failure> {
         let options = self.scan_options()?;
         let job = CheckJob { is_scan: true, public_addresses_only: !options.scan_private };
         let spec =
@@ -93,7 +81,7 @@ impl Farm {
         }
         let scope = Scope { organisation: SCAN_ORGANISATION.to_owned(), project: DEFAULT.to_owned(), is_fork: false };
         let admitted = self.admit(scope, "the public scan", String::new(), spec).await.map_err(for_strangers)?;
-        Ok(self.scan(&admitted.id).await?)
+        self.scan(&admitted.id).await
     }
 
     /// Waits for the scan to end.
@@ -123,7 +111,7 @@ impl Farm {
         Some(&self.policy.scan).filter(|options| options.public_scan).ok_or_else(off)
     }
 
-    async fn count_scan(&self, options: &ScanOptions, stranger: &Stranger<'_>) -> Result<(), ScanRefusal> {
+    async fn count_scan(&self, options: &ScanOptions, stranger: &Stranger<'_>) -> Result<(), Failure> {
         // Redis holds no stranger's address.
         let caller =
             self.vault.fingerprint(&[b"scan", stranger.network(&options.trusted_proxy).to_string().as_bytes()]);
@@ -140,7 +128,7 @@ impl Farm {
         let (how_long, when) =
             (humantime::format_duration(wait), humantime::format_rfc3339_seconds(SystemTime::now() + wait));
         let message = format!("the limit is {most} scans {words}; come back in {how_long}, at {when}");
-        Err(ScanRefusal { failure: Failure::new(Reason::ScanLimit, message), retry_after: Some(wait) })
+        Err(Failure { retry_after: Some(wait), ..Failure::new(Reason::ScanLimit, message) })
     }
 }
 

@@ -3,13 +3,15 @@
 use std::{
     path::{Path as FilePath, PathBuf},
     sync::Arc,
+    time::Duration,
 };
 
 use anyhow::Context;
 use bytes::Bytes;
 use futures::{TryStreamExt, stream::BoxStream};
 use object_store::{
-    ObjectStore, ObjectStoreExt, PutMode, aws::AmazonS3Builder, local::LocalFileSystem, path::Path, prefix::PrefixStore,
+    ObjectStore, ObjectStoreExt, PutMode, RetryConfig, aws::AmazonS3Builder, local::LocalFileSystem, path::Path,
+    prefix::PrefixStore,
 };
 use paddock_proto::{Described, Reason, StepRecord, StoredRun, json};
 use paddock_shared::{Failure, is_id};
@@ -17,6 +19,7 @@ use paddock_shared::{Failure, is_id};
 use crate::state::Entry;
 
 const FORMAT: &str = "v1";
+const RESULT: &str = "run.json";
 /// How many objects one task reads or writes at once.
 pub const PARALLEL_CALLS: usize = 16;
 
@@ -70,14 +73,19 @@ impl Store {
     /// `location` is a folder, or `s3://bucket/prefix` with the usual `AWS_*` variables.
     pub fn open(location: &str) -> anyhow::Result<Self> {
         if let Some(rest) = location.strip_prefix("s3://") {
+            // Callers and nodes try again by themselves, and must hear soon that they have to.
+            let retry = RetryConfig { max_retries: 2, retry_timeout: Duration::from_secs(5), ..RetryConfig::default() };
             let (bucket, prefix) = rest.split_once('/').unwrap_or((rest, ""));
-            let bucket =
-                AmazonS3Builder::from_env().with_bucket_name(bucket).build().context("--store cannot be opened")?;
+            let bucket = AmazonS3Builder::from_env()
+                .with_bucket_name(bucket)
+                .with_retry(retry)
+                .build()
+                .context("--store cannot be opened")?;
             return Ok(Self(Arc::new(PrefixStore::new(bucket, prefix))));
         }
         anyhow::ensure!(!location.contains("://"), "--store is a folder or an s3:// URL");
         std::fs::create_dir_all(location).with_context(|| format!("the store's folder {location} cannot be made"))?;
-        Ok(Self(Arc::new(LocalFileSystem::new_with_prefix(location)?.with_fsync(true))))
+        Ok(Self(Arc::new(LocalFileSystem::new_with_prefix(location)?.with_fsync(true).with_automatic_cleanup(true))))
     }
 
     pub async fn put(&self, path: &Path, bytes: impl Into<Bytes>) -> Result<(), Failure> {
@@ -113,6 +121,18 @@ impl Store {
         Box::pin(self.0.list(Some(folder)).map_ok(|object| object.location).map_err(unavailable))
     }
 
+    /// The folders directly in `folder`.
+    pub async fn folders(&self, folder: &Path) -> Result<Vec<Path>, Failure> {
+        Ok(self.0.list_with_delimiter(Some(folder)).await.map_err(unavailable)?.common_prefixes)
+    }
+
+    /// All of a run but its result.
+    pub async fn delete_evidence(&self, run: &str) -> Result<(), Failure> {
+        let result = run_object(run, RESULT);
+        let evidence = self.list(&object(&["runs", run])).try_filter(|path| std::future::ready(*path != result));
+        evidence.try_for_each_concurrent(PARALLEL_CALLS, |path| async move { self.delete(&path).await }).await
+    }
+
     pub async fn delete_all(&self, folder: &Path) -> Result<(), Failure> {
         self.list(folder).try_for_each_concurrent(PARALLEL_CALLS, |path| async move { self.delete(&path).await }).await
     }
@@ -131,7 +151,8 @@ impl Store {
 
     pub async fn step(&self, run: &str, attempt: u32, number: u32) -> Result<StepRecord, Failure> {
         let record = self.get_message(&step_object(run, attempt, number)).await?;
-        record.ok_or_else(|| Failure::new(Reason::NotFound, format!("step record {number} is no longer in the store")))
+        record
+            .ok_or_else(|| Failure::new(Reason::NotFound, format!("step record {number} is past the farm's retention")))
     }
 
     pub async fn put_file(&self, run: &str, name: &str, content: Bytes) -> Result<(), Failure> {
@@ -143,11 +164,11 @@ impl Store {
     }
 
     pub async fn put_run(&self, id: &str, run: &StoredRun) -> Result<(), Failure> {
-        self.put(&run_object(id, "run.json"), json::encode(run)).await
+        self.put(&run_object(id, RESULT), json::encode(run)).await
     }
 
     pub async fn run(&self, id: &str) -> Result<Option<StoredRun>, Failure> {
-        self.get_message(&run_object(id, "run.json")).await
+        self.get_message(&run_object(id, RESULT)).await
     }
 
     pub async fn put_recording(&self, name: &str, sealed: String) -> Result<(), Failure> {

@@ -1,17 +1,16 @@
-//! The work that the clock brings: ended leases, full-term queues, dead commands, and results to store.
+//! The work that the clock brings: ended leases, full-term queues, dead commands, and others' changes.
 //! Every coordinator sweeps; the scripts make it safe for several to do so at once.
 
 use std::time::Duration;
 
-use futures::future::try_join_all;
-use paddock_proto::StoredRun;
 use paddock_shared::Failure;
 
-use crate::{Farm, state::key};
+use crate::{Farm, retention::Retention, state::key, store::object};
 
 const PERIOD: Duration = Duration::from_millis(500);
 /// Keeps any one script short, since Redis runs nothing beside it.
 const BATCH: usize = 100;
+const SESSION_PERIOD: Duration = Duration::from_secs(3600);
 
 impl Farm {
     pub async fn sweep(&self) {
@@ -20,19 +19,9 @@ impl Farm {
         loop {
             ticks.tick().await;
             self.watchers.forget_unwatched();
-            self.fleet.wake();
+            self.fleet.wake.notify_one();
             if let Err(failure) = self.expire().await {
                 tracing::warn!(%failure, "leases were not swept");
-            }
-        }
-    }
-
-    /// Apart from the sweep, so that a slow store never holds up a lease's end.
-    pub async fn archive_for_ever(&self) {
-        loop {
-            tokio::time::sleep(PERIOD).await;
-            if let Err(failure) = self.archive().await {
-                tracing::warn!(%failure, "results wait to be stored");
             }
         }
     }
@@ -44,10 +33,28 @@ impl Farm {
             if let Err(failure) = self.directory.catch_up().await {
                 tracing::warn!(%failure, "the directory may be out of date");
             }
+            self.review_nodes();
         }
     }
 
+    /// Without a retention, nothing is removed.
+    pub async fn remove_old(&self, retention: Option<Duration>) {
+        let Some(time) = retention else { return };
+        let sessions = async {
+            loop {
+                if let Err(failure) = self.live_sessions(&object(&["sessions"])).await {
+                    tracing::warn!(%failure, "expired sessions wait to be removed");
+                }
+                tokio::time::sleep(SESSION_PERIOD).await;
+            }
+        };
+        let runs = Retention { state: &self.state, store: &self.store, time };
+        tokio::join!(runs.apply_for_ever(), sessions);
+    }
+
     async fn expire(&self) -> Result<(), Failure> {
+        // A Redis that has lost the pauses would time their runs out.
+        self.copy_rules(false).await?;
         let mut pools = vec![self.pool.clone()];
         // A command that is suspended sweeps nothing, and its run may hold a key that another waits for.
         if self.is_private {
@@ -58,24 +65,5 @@ impl Farm {
             while self.state.expire(pool, BATCH).await? == BATCH {}
         }
         Ok(())
-    }
-
-    /// Copies the results of ended runs to the store, where they outlive Redis.
-    pub async fn archive(&self) -> Result<(), Failure> {
-        loop {
-            let ids = self.state.unarchived(BATCH as isize).await?;
-            if ids.is_empty() {
-                return Ok(());
-            }
-            let ended =
-                self.state.read_runs(&ids.iter().map(String::as_str).collect::<Vec<_>>(), &Default::default()).await?;
-            try_join_all(
-                ended
-                    .iter()
-                    .map(|(id, snapshot)| async move { self.store.put_run(id, &StoredRun::from(snapshot)).await }),
-            )
-            .await?;
-            self.state.mark_archived(&ids).await?;
-        }
     }
 }

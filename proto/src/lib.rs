@@ -44,6 +44,12 @@ macro_rules! described {
         }
     )*};
 }
+/// Every reason, the unspecified one included.
+pub fn every_reason() -> impl Iterator<Item = Reason> {
+    let values = POOL.get_enum_by_name("paddock.v1.Reason").expect("the name is of a generated enum");
+    values.values().filter_map(|value| value.number().try_into().ok()).collect::<Vec<_>>().into_iter()
+}
+
 described!(
     ApiKey,
     AuditEvent,
@@ -51,6 +57,9 @@ described!(
     CreateKeyResponse,
     DirectoryChange,
     GetCallerResponse,
+    GetFleetResponse,
+    CancelRunsResponse,
+    RunFilter,
     Member,
     Organisation,
     RotateVaultResponse,

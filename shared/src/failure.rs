@@ -1,6 +1,6 @@
 //! The one error that crosses the farm: a stable reason, and a message that names the cause and the fix.
 
-use std::collections::HashMap;
+use std::{collections::HashMap, time::Duration};
 
 use paddock_proto::{Reason, RunStatus, Word};
 use tonic::{Code, Status};
@@ -15,11 +15,13 @@ pub struct Failure {
     pub message: String,
     /// The part of the spec at fault, such as `steps[2].click`.
     pub field: Option<String>,
+    /// For a limit that will have room again.
+    pub retry_after: Option<Duration>,
 }
 
 impl Failure {
     pub fn new(reason: Reason, message: impl Into<String>) -> Self {
-        Self { reason, message: message.into(), field: None }
+        Self { reason, message: message.into(), field: None, retry_after: None }
     }
 
     pub fn invalid(message: impl Into<String>) -> Self {
@@ -64,7 +66,7 @@ pub fn status_of(reason: Reason) -> RunStatus {
         | ScanLimit => RunStatus::Blocked,
         EffectUnknown => RunStatus::Unknown,
         Cancelled => RunStatus::Cancelled,
-        QueueTimeout | NodeLost | ResumeWouldRepeat | ModelFailed | Unavailable | Internal | LeaseLost
+        QueueTimeout | QueueFull | NodeLost | ResumeWouldRepeat | ModelFailed | Unavailable | Internal | LeaseLost
         | VersionMismatch | AxeMissing => RunStatus::Error,
     }
 }
@@ -77,7 +79,7 @@ impl From<Failure> for Status {
                 Code::PermissionDenied
             }
             Reason::RequestIdReused => Code::AlreadyExists,
-            Reason::BudgetCost | Reason::BudgetReplans | Reason::GroupCap | Reason::ScanLimit => {
+            Reason::QueueFull | Reason::BudgetCost | Reason::BudgetReplans | Reason::GroupCap | Reason::ScanLimit => {
                 Code::ResourceExhausted
             }
             Reason::Unavailable => Code::Unavailable,
@@ -88,7 +90,10 @@ impl From<Failure> for Status {
             _ => Code::FailedPrecondition,
         };
         let metadata: HashMap<_, _> = failure.field.map(|field| ("field".to_owned(), field)).into_iter().collect();
-        let details = ErrorDetails::with_error_info(reason_code(failure.reason), ERROR_DOMAIN, metadata);
+        let mut details = ErrorDetails::with_error_info(reason_code(failure.reason), ERROR_DOMAIN, metadata);
+        if failure.retry_after.is_some() {
+            details.set_retry_info(failure.retry_after);
+        }
         Status::with_error_details(code, failure.message, details)
     }
 }
@@ -105,6 +110,6 @@ impl From<Status> for Failure {
         let field = info.as_mut().and_then(|info| info.metadata.remove("field"));
         let message =
             std::error::Error::source(&status).map_or_else(|| status.message().to_owned(), crate::text::causes);
-        Self { reason, message, field }
+        Self { reason, message, field, retry_after: status.get_details_retry_info().and_then(|info| info.retry_delay) }
     }
 }

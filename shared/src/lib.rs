@@ -8,6 +8,7 @@ pub mod effect;
 pub mod failure;
 pub mod guard;
 pub mod keys;
+pub mod probes;
 pub mod proxy;
 pub mod scan;
 pub mod sites;

@@ -31,6 +31,9 @@ const TABLE: &[(&str, &str, &str)] = &[
     ("RunService/ListRuns", "FVMA", "{}"),
     ("RunService/WatchRun", "VMA", r#"{"id": "$run"}"#),
     ("RunService/CancelRun", "MA", r#"{"id": "$run"}"#),
+    ("RunService/ListRuns", "O", r#"{"filter": {"whole_farm": true}}"#),
+    ("RunService/CancelRuns", "FMA", r#"{"filter": {"site": "b.test"}}"#),
+    ("RunService/CancelRuns", "O", r#"{"filter": {"organisation": "other"}}"#),
     ("RunService/ListSteps", "VMA", r#"{"run_id": "$run"}"#),
     ("RunService/GetFile", "VMA", r#"{"run_id": "$run", "name": "1-1.jpg"}"#),
     // No node is there to visit a page, so these ask for what cannot be, which only those who may call are told.
@@ -64,6 +67,12 @@ const TABLE: &[(&str, &str, &str)] = &[
     ("OperatorService/ListUnknownEffects", "PFVMAO", "{}"),
     ("OperatorService/ResolveEffect", "AO", r#"{"id": "$effect", "happened": true, "by": "b", "why": "w"}"#),
     ("OperatorService/RotateVault", "O", "{}"),
+    ("FleetService/GetFleet", "O", "{}"),
+    ("FleetService/CordonNode", "O", r#"{"name": "holder"}"#),
+    ("FleetService/DrainNode", "O", r#"{"name": "holder"}"#),
+    ("FleetService/SetPause", "O", r#"{"organisation": "acme"}"#),
+    ("FleetService/CapSite", "O", r#"{"site": "a.test", "max_running": 1}"#),
+    ("FleetService/SetQuota", "O", r#"{"organisation": "acme", "quota": {"weight": 2}}"#),
     ("NodeService/Attach", "N", r#"{"node": "n", "link_version": $link}"#),
     ("NodeService/RenewLeases", "N", r#"{"leases": [$lease]}"#),
     // The lease is another node's, with its proof.

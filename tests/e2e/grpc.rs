@@ -99,8 +99,11 @@ fn queued_runs_are_sealed_listed_in_pages_cancelled_and_kept_through_a_restart()
         let (mut listed, mut request) = (
             Vec::new(),
             ListRunsRequest {
-                status: RunStatus::Queued.into(),
-                site: "a.test".into(),
+                filter: Some(RunFilter {
+                    status: RunStatus::Queued.into(),
+                    site: "a.test".into(),
+                    ..Default::default()
+                }),
                 page_size: 3,
                 ..Default::default()
             },

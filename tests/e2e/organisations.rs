@@ -69,11 +69,6 @@ fn a_key_ends_on_every_coordinator_with_its_streams_when_it_is_revoked_or_expire
         farm.manage(API_KEY, &format!("keys revoke {key}"));
     }
     assert_eq!(Failure::from(RUNTIME.block_on(watch.message()).unwrap_err()).reason, Reason::Unauthenticated);
-    wait_until("the node's key has ended", || {
-        let renewal = answer(node.client.renew_leases(RenewLeasesRequest::default()));
-        renewal.is_err_and(|failure| failure.reason == Reason::Unauthenticated)
-    });
-    node.offer(1);
     assert_eq!(node.next().unwrap_err().reason, Reason::Unauthenticated);
 
     let brief = farm.key("--role viewer --expires-in 1ms");

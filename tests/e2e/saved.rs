@@ -64,7 +64,8 @@ fn a_saved_value_is_typed_only_for_its_project_on_its_sites_and_is_never_returne
     let elsewhere = farm.workspace.file(run_file(&site, SIGN_IN).replace("a.test", "b.test"));
     farm.call(&["run", &elsewhere]).wait().stopped("blocked", "POLICY_DENIED");
 
-    let values = || walkdir::WalkDir::new(farm.workspace.path("store/v1/secrets")).min_depth(3).into_iter().count();
+    let values =
+        || walkdir::WalkDir::new(farm.workspace.path("store/v1/secrets")).min_depth(3).into_iter().flatten().count();
     save(|arguments| farm.command_as(API_KEY, arguments));
     assert_eq!(values(), 2, "a value that was replaced is erased");
     farm.manage(API_KEY, "secrets delete door");

@@ -23,7 +23,7 @@ fn sign(id: &str, key: &KeyPair, claims: &Value) -> String {
 
 #[test]
 fn only_a_valid_token_of_a_member_gets_their_role() {
-    let [key, next, strangers] = [(); 3].map(|()| KeyPair::generate().unwrap());
+    let [key, next, strangers] = [(); 3].map(|()| KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256).unwrap());
     let published = Arc::new(Mutex::new(vec![json!({"kty": "unheard-of"}), jwk("one", &key)]));
     let served = published.clone();
     let provider = Site::new(move |seen| match seen.path.as_str() {

@@ -1,6 +1,7 @@
 //! The gRPC services. They parse requests and shape replies; the rules are elsewhere.
 
 mod admin;
+mod fleet;
 mod nodes;
 mod operator;
 mod pages;
@@ -10,7 +11,7 @@ mod secrets;
 
 use std::sync::Arc;
 
-use paddock_shared::{Failure, telemetry};
+use paddock_shared::{Failure, span_under};
 use tonic::{Request, Response, Status};
 
 use crate::{Farm, auth::Caller};
@@ -28,9 +29,6 @@ fn open<T>(request: Request<T>) -> Result<(Caller, T), Failure> {
 
 /// The first span of a run, under the caller's `traceparent`.
 fn submit_span<T>(request: &Request<T>) -> tracing::Span {
-    let span = tracing::info_span!("submit");
-    if let Some(parent) = request.metadata().get("traceparent").and_then(|value| value.to_str().ok()) {
-        telemetry::adopt(&span, parent);
-    }
-    span
+    let parent = request.metadata().get("traceparent").and_then(|value| value.to_str().ok());
+    span_under!(parent.unwrap_or_default(), "submit")
 }

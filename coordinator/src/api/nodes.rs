@@ -7,8 +7,7 @@ use paddock_proto::{node_service_server::NodeService, *};
 use paddock_shared::{
     Failure, LINK_VERSION,
     budget::{Money, to_proto},
-    is_id, task, telemetry,
-    text::clip,
+    is_id, span_under, task, telemetry,
 };
 use tokio::sync::mpsc;
 use tokio_stream::wrappers::ReceiverStream;
@@ -18,21 +17,24 @@ use tracing::Instrument;
 use super::{Api, Reply, open};
 use crate::{
     auth::Caller,
-    confine, dispatch, ledger,
-    state::{Ending, Entry, RunDocument},
+    confine,
+    controls::MAX_NODE_NAME_BYTES,
+    fleet::LinkId,
+    ledger,
+    metrics::METRICS,
+    state::{Ending, Entry, RunDocument, output_json},
     vault::Purpose,
 };
 
 /// More messages than a node has slots.
-const OUTBOX_MESSAGES: usize = 4096;
-const MAX_NAME_CHARS: usize = 100;
+const OUTBOX_MESSAGES: usize = 16_384;
 
 /// Takes the node out of the fleet when its stream ends, however that happens.
-struct Attachment(Api, String);
+struct Attachment(Api, LinkId);
 
 impl Drop for Attachment {
     fn drop(&mut self) {
-        self.0.0.fleet.detach(&self.1);
+        self.0.0.fleet.detach(self.1, None);
     }
 }
 
@@ -50,24 +52,31 @@ impl NodeService for Api {
             );
             return Err(Failure::new(Reason::VersionMismatch, message).into());
         }
+        let name = hello.node;
+        if !(1..=MAX_NODE_NAME_BYTES).contains(&name.len()) || name.contains(char::is_control) {
+            return Err(
+                Failure::invalid(format!("a node's name is one line of 1 to {MAX_NODE_NAME_BYTES} bytes")).into()
+            );
+        }
         let (outbox, outgoing) = mpsc::channel(OUTBOX_MESSAGES);
+        let attachment =
+            Attachment(self.clone(), self.0.fleet.attach(name.clone(), node, self.0.is_cordoned(&name), outbox));
         let own_addresses = self.0.own_addresses.iter().map(ToString::to_string).collect();
-        dispatch::send(
-            &outbox,
-            attach_response::Message::Welcome(Welcome {
-                own_addresses,
-                lease_time: to_proto(self.0.policy.lease_time),
-            }),
-        );
-        let name = clip(&hello.node, MAX_NAME_CHARS);
+        let welcome = Welcome { own_addresses, lease_time: to_proto(self.0.policy.lease_time) };
+        self.0.fleet.send(attachment.1, attach_response::Message::Welcome(welcome));
+        self.0.fleet.hear(attachment.1, hello.free_slots, hello.report)?;
+        METRICS.browsers_replaced(&hello.browser_restarts);
         tracing::info!(node = name, "a node attached");
-        let attachment = Attachment(self.clone(), self.0.fleet.attach(name, node, outbox));
         let reader = task::spawn(async move {
             let Attachment(Api(farm), link) = &attachment;
-            farm.fleet.offer(link, hello.free_slots);
-            while let Ok(Some(message)) = inbox.message().await {
-                farm.fleet.offer(link, message.free_slots);
-            }
+            let listening = async {
+                while let Ok(Some(AttachRequest { free_slots, report, browser_restarts, .. })) = inbox.message().await {
+                    METRICS.browsers_replaced(&browser_restarts);
+                    farm.fleet.hear(*link, free_slots, report)?;
+                }
+                Ok(())
+            };
+            farm.fleet.detach(*link, farm.unless_stopping(listening).await.flatten().err());
         });
         Ok(Response::new(Box::pin(ReceiverStream::new(outgoing).inspect(move |_| _ = &reader))))
     }
@@ -90,7 +99,11 @@ impl NodeService for Api {
         let ClaimEffectRequest { id, step, action, by_agent, verifiable, checkpoint, .. } = request;
         let checkpoint = self.seal(&id, checkpoint);
         let entry = Entry { id, step, kind, action, by_agent, verifiable, ..Entry::default() };
-        ledger::claim(&self.0.state, &self.0.store, &lease, &entry, checkpoint).await?;
+        ledger::claim(&self.0.state, &self.0.store, &lease, &entry, checkpoint).await.inspect_err(|refusal| {
+            if matches!(refusal.reason, Reason::EffectUnknown | Reason::ResumeWouldRepeat) {
+                METRICS.repeat_stopped("ledger");
+            }
+        })?;
         Ok(Response::new(ClaimEffectResponse {}))
     }
 
@@ -119,8 +132,12 @@ impl NodeService for Api {
             files.iter().map(|(name, content)| store.put_file(&run.id, name, content.clone())).collect();
         let put_steps: Vec<_> = records.iter().map(|record| store.put_step(&run.id, record)).collect();
         try_join!(try_join_all(put_files), try_join_all(put_steps))?;
-        let output = output.map(|output| serde_json::Value::from(json::from_struct(&output)).to_string());
+        let output = output.as_ref().map(output_json);
         self.0.state.record(&lease, first, first + records.len() as u32 - 1, output).await?;
+        records
+            .iter()
+            .filter(|record| record.number as usize > run.records.len())
+            .for_each(|record| METRICS.step(&run, record));
         Ok(Response::new(StoreStepsResponse {}))
     }
 
@@ -138,7 +155,7 @@ impl NodeService for Api {
                 message = format!("{message}; {}", confine::describe(&run.organisation, &domains));
             }
         }
-        self.0.state.end_attempt(&lease, &Ending { reason, message, failed_step, reused_from: None }).await?;
+        self.0.state.end_attempt(&lease, &Ending { reason, message, failed_step, ..Ending::default() }).await?;
         Ok(Response::new(EndAttemptResponse {}))
     }
 
@@ -150,8 +167,8 @@ impl NodeService for Api {
         let gateway = self.0.gateway.as_ref().ok_or_else(|| {
             Failure::new(Reason::ModelNotConfigured, "this coordinator has no model; give every one the same --model")
         })?;
-        let span = tracing::info_span!("model call");
-        telemetry::adopt(&span, &request.traceparent);
+        let span = span_under!(&request.traceparent, "model call");
+        telemetry::note_budgets(&span, run.budgets());
         Ok(Response::new(CallModelResponse {
             text: gateway.call(&self.0.state, request, daily_cap.map(|cap| Money(cap.micros))).instrument(span).await?,
         }))

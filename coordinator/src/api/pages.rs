@@ -2,12 +2,11 @@
 
 use paddock_proto::{page_service_server::PageService, scan_service_server::ScanService, *};
 use paddock_shared::Failure;
-use tonic::{Request, Response, Status};
-use tonic_types::StatusExt;
+use tonic::{Request, Response};
 use tracing::Instrument;
 
 use super::{Api, Reply, open, submit_span};
-use crate::scan::{ScanRefusal, Stranger};
+use crate::scan::Stranger;
 
 #[tonic::async_trait]
 impl PageService for Api {
@@ -38,22 +37,12 @@ impl ScanService for Api {
         let scan = self
             .0
             .scan_page(&stranger, request.get_ref().url.clone())
-            .instrument(tracing::info_span!("submit"))
+            .instrument(paddock_shared::span_under!("", "submit"))
             .await?;
         Ok(Response::new(ScanPageResponse { scan: Some(scan) }))
     }
 
     async fn get_scan(&self, request: Request<GetScanRequest>) -> Reply<GetScanResponse> {
         Ok(Response::new(GetScanResponse { scan: Some(self.0.scan(&request.get_ref().id).await?) }))
-    }
-}
-
-impl From<ScanRefusal> for Status {
-    fn from(ScanRefusal { failure, retry_after }: ScanRefusal) -> Self {
-        let status = Status::from(failure);
-        let Some(wait) = retry_after else { return status };
-        let mut details = status.get_error_details();
-        details.set_retry_info(Some(wait));
-        Status::with_error_details(status.code(), status.message(), details)
     }
 }

@@ -38,6 +38,11 @@ impl RunService for Api {
         Ok(Response::new(CancelRunResponse { run: Some(self.0.cancel_run(&caller, &request.id).await?) }))
     }
 
+    async fn cancel_runs(&self, request: Request<CancelRunsRequest>) -> Reply<CancelRunsResponse> {
+        let (caller, request) = open(request)?;
+        Ok(Response::new(CancelRunsResponse { cancelled: self.0.cancel_runs(&caller, &request).await? }))
+    }
+
     async fn list_steps(&self, request: Request<ListStepsRequest>) -> Reply<ListStepsResponse> {
         let (caller, request) = open(request)?;
         Ok(Response::new(self.0.list_steps(&caller, &request).await?))

@@ -33,6 +33,10 @@ pub fn saved_path(scope: &Scope, kind: SavedKind, name: &str) -> String {
     format!("saved/{scope}/{}/{name}", kind.word())
 }
 
+pub fn control_path(subject: &str) -> String {
+    format!("control/{subject}")
+}
+
 pub fn retired_path(name: &str) -> String {
     format!("retired/{name}")
 }
@@ -129,6 +133,14 @@ impl Facts {
 
     pub fn grants_of(&self, subject: &str) -> Vec<Grant> {
         under!(self, member_path(subject, ""), Member).filter_map(|(_, member)| member.grant.clone()).collect()
+    }
+
+    pub fn control(&self, subject: &str) -> Option<&Control> {
+        at!(self, &control_path(subject), Control)
+    }
+
+    pub fn controls(&self) -> impl Iterator<Item = &Control> {
+        under!(self, control_path(""), Control).map(|(_, control)| control)
     }
 
     pub fn saved(&self, path: &str) -> Option<&SavedObject> {

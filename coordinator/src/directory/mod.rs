@@ -17,7 +17,7 @@ use paddock_proto::{AuditEvent, DirectoryChange, DirectoryEntry, Reason, directo
 use paddock_shared::{Failure, lock};
 
 pub use self::{
-    facts::{DEFAULT, Facts, saved_path},
+    facts::{DEFAULT, Facts, control_path, saved_path},
     organisations::check_room,
 };
 use crate::{

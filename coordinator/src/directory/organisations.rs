@@ -5,7 +5,7 @@ use paddock_shared::Failure;
 
 use super::{
     DEFAULT, Edit, Edited, Facts,
-    facts::{new_organisation, organisation_path, retired_path},
+    facts::{control_path, new_organisation, organisation_path, retired_path},
     identities::organisation_of,
 };
 use crate::{Farm, auth::Caller, confine};
@@ -80,7 +80,7 @@ impl Farm {
             let grants = keys.chain(facts.members().map(|(path, member)| (path, &member.grant)));
             let paths = grants.filter(|(_, grant)| organisation_of(grant) == name).map(|(path, _)| path.clone());
             let edit = Edit::new("organisation.delete", name, name).retire(facts, name);
-            Ok((Some(edit.remove(paths.chain([organisation_path(name)]))), ()))
+            Ok((Some(edit.remove(paths.chain([organisation_path(name), control_path(&format!("org:{name}"))]))), ()))
         })
         .await?;
         self.erase_saved(name).await

@@ -20,7 +20,7 @@ use tracing::{Instrument, Span, field::Empty};
 
 pub use self::options::ModelOptions;
 use self::options::{Endpoint, Provider};
-use crate::state::State;
+use crate::{metrics::METRICS, state::State};
 
 const MAX_TRIES: u32 = 4;
 const FIRST_PAUSE: Duration = Duration::from_millis(250);
@@ -74,10 +74,10 @@ impl Gateway {
                     format!("the {} model did not answer in the step's time", role.word()),
                 )
             };
-            let Try { cost, outcome } =
-                tokio::time::timeout_at(deadline, self.try_once(role, &prompt).instrument(self.span(role)))
-                    .await
-                    .map_err(late)?;
+            let tried =
+                tokio::time::timeout_at(deadline, self.try_once(role, &prompt).instrument(self.span(role))).await;
+            METRICS.charged(role, tried.as_ref().ok().and_then(|tried| tried.cost).unwrap_or(worst));
+            let Try { cost, outcome } = tried.map_err(late)?;
             if let Some(cost) = cost
                 && let Err(failure) = state.adjust(&lease.run_id, day, cost.0 as i64 - worst.0 as i64).await
             {

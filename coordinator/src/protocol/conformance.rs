@@ -16,7 +16,7 @@ use super::{
     redis_server::RedisServer,
     scripts::{LEDGER, MAX_STEPS, POOL, Redis, Run, is_unknown},
 };
-use crate::state::{Ending, Entry, Index, Ledger, RunDocument, State, key};
+use crate::state::{Ending, Entry, Filter, Index, Ledger, Phase, RunDocument, State, Submitted, key};
 
 const SEED: u64 = 1;
 const CASES: u32 = 150;
@@ -184,16 +184,20 @@ impl Pair<'_> {
                 let run = Run { id: format!("run{}", runs.len()), request, spec, dry_run, ..Run::default() };
                 runs.push(run.id.clone());
                 let answer = reason(real.submit(&run.document(), "spec").await);
-                assert_eq!(answer.map(|snapshot| snapshot.run.id), model.submit(run));
+                let id = |submitted| match submitted {
+                    Submitted::Before(id) => id,
+                    Submitted::Now(snapshot) => snapshot.run.id,
+                };
+                assert_eq!(answer.map(id), model.submit(run));
             }
             Call::Lease => {
-                let leased = real.lease(POOL, "node", LEASE_TIME).await.unwrap();
+                let leased = real.lease_one().await;
                 // The token is Redis's clock, so the model is told the time. It still demands a rising token.
                 let expected = model.lease(leased.as_ref().map_or(0, |leased| leased.run.token));
                 assert_eq!(leased.as_ref().map(|leased| leased.run.lease()), expected.map(|run| run.lease()));
                 if let Some(leased) = leased {
                     leases.push(leased.run.lease());
-                    assert_eq!(leased.ledger, model.ledger);
+                    assert_eq!(Ledger { last_run: String::new(), ..leased.ledger }, model.ledger);
                     assert_eq!(in_order(leased.entries.into_values()), model.entries);
                     assert_eq!(leased.checkpoints.into_keys().collect::<BTreeSet<_>>(), model.checkpoints);
                 }
@@ -248,7 +252,7 @@ impl Pair<'_> {
                 assert_eq!(real.expire(POOL, 10).await, Ok(model.expire()));
             }
             Call::Cancel(run) => {
-                real.cancel(&run.of(runs)).await.unwrap();
+                real.cancel(&[run.of(runs)], &Filter::default(), "cancelled").await.unwrap();
                 model.cancel(&run.of(runs));
             }
             Call::Resolve { claim, happened } => {
@@ -273,6 +277,9 @@ impl Pair<'_> {
             let text: String = self.read("GET", &["run", &run.id]).await;
             assert_eq!(&as_modelled(serde_json::from_str(&text).unwrap(), run), run);
         }
+        let in_phase = |phase| model.runs.iter().filter(|run| run.phase == phase).count() as u32;
+        let load = self.real.loads(POOL).await.unwrap().pop().unwrap_or_default();
+        assert_eq!((load.queued, load.running), (in_phase(Phase::Queued), in_phase(Phase::Running)));
         let entries: Vec<String> = self.read("HVALS", &["entries", LEDGER]).await;
         assert_eq!(in_order(entries.iter().map(|text| serde_json::from_str(text).unwrap())), model.entries);
         assert_eq!(self.read::<BTreeSet<String>>("HKEYS", &["checkpoints", LEDGER]).await, model.checkpoints);
@@ -284,7 +291,7 @@ impl Pair<'_> {
         let Some(text) = self.read::<Option<String>>("GET", &["ledger", LEDGER]).await else {
             return assert_eq!(model, &Redis::default());
         };
-        assert_eq!(serde_json::from_str::<Ledger>(&text).unwrap(), model.ledger);
+        assert_eq!(Ledger { last_run: String::new(), ..serde_json::from_str(&text).unwrap() }, model.ledger);
         let ledger: serde_json::Value = serde_json::from_str(&text).unwrap();
         assert_eq!(ledger["objects"], model.objects);
         assert_eq!(ledger["holder"].as_str(), model.holder().map(|run| run.id.as_str()));

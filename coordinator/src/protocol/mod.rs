@@ -4,6 +4,7 @@
 mod checks;
 mod conformance;
 mod on_redis;
+mod queue;
 mod redis_server;
 mod scripts;
 mod shared;

@@ -1,16 +1,18 @@
 //! Single stories on a real Redis and a real store: what is kept and for how long, and claims after lost writes.
 
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use paddock_proto::{EffectKind, EffectState, Lease, Reason};
+use paddock_shared::random_id;
 use tempfile::TempDir;
 
 use super::{
     redis_server::RedisServer,
-    scripts::{LEDGER, POOL, Run},
+    scripts::{LEDGER, Run},
 };
 use crate::{
     ledger,
+    retention::{Retention, note_ended},
     state::{Ending, Entry, State, key},
     store::Store,
 };
@@ -34,7 +36,7 @@ impl Bench {
     async fn start_run(&self, request: u8) -> Lease {
         let run = Run { id: format!("run{request}"), request, ..Run::default() };
         self.state.submit(&run.document(), "spec").await.unwrap();
-        self.state.lease(POOL, "node", Duration::from_secs(3600)).await.unwrap().unwrap().run.lease()
+        self.state.lease_one().await.unwrap().run.lease()
     }
 
     async fn claim(&self, lease: &Lease, entry: &Entry) -> Result<(), Reason> {
@@ -141,4 +143,29 @@ async fn a_claim_that_another_call_has_brought_back_is_not_granted() {
 
     let unknown = bench.state.reconcile(LEDGER, &walk.found, walk.number).await.unwrap();
     assert_eq!(walk.verdict(unknown).unwrap_err().reason, Reason::EffectUnknown);
+}
+
+#[tokio::test]
+async fn claim_objects_outlast_every_run_that_made_one_and_redis_memory_of_their_key() {
+    const DAY: Duration = Duration::from_secs(24 * 3600);
+    let (bench, start) = (Bench::new().await, SystemTime::now());
+    let Bench { state, store, .. } = &bench;
+    let ids = [random_id(), random_id()];
+    for (step, id) in (1..).zip(&ids) {
+        state.submit(&Run { id: id.clone(), request: step as u8, ..Run::default() }.document(), "spec").await.unwrap();
+        let lease = state.lease_one().await.unwrap().run.lease();
+        bench.carry_out(&lease, &payment(id, step), EffectState::Confirmed).await;
+        state.end_attempt(&lease, &Ending { reason: Reason::CheckFailed, ..Ending::default() }).await.unwrap();
+        store.put_run(id, &(&state.read_run(id).await.unwrap().unwrap()).into()).await.unwrap();
+        note_ended(store, std::slice::from_ref(id), start + DAY * 10 * step).await.unwrap();
+    }
+    let left_on = async |day: u32| {
+        Retention { state, store, time: DAY }.apply(start + DAY * day).await.unwrap();
+        let kept = async |id: &String| store.run(id).await.unwrap().is_some();
+        (kept(&ids[0]).await, kept(&ids[1]).await, store.claims(LEDGER).await.unwrap().len())
+    };
+    bench.flush().await;
+    assert_eq!(left_on(100).await, (true, true, 2));
+    assert_eq!(left_on(105).await, (false, true, 2));
+    assert_eq!(left_on(115).await, (false, false, 0));
 }

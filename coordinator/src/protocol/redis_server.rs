@@ -3,11 +3,16 @@
 use std::{
     io::{BufRead, BufReader},
     process::{Child, Command, Stdio},
+    time::Duration,
 };
 
 use tempfile::TempDir;
 
-use crate::state::RedisOptions;
+use super::scripts::POOL;
+use crate::{
+    fleet::Class,
+    state::{Leased, RedisOptions, State},
+};
 
 pub struct RedisServer {
     child: Child,
@@ -33,6 +38,13 @@ impl RedisServer {
 
     pub fn options(&self) -> RedisOptions {
         RedisOptions::at(format!("redis+unix://{}", self.folder.path().join("socket").display()))
+    }
+}
+
+impl State {
+    /// For one node with no labels. The lease ends only when a test says so.
+    pub async fn lease_one(&self) -> Option<Leased> {
+        self.lease(POOL, 0, &Class::default(), &["node"], Duration::from_secs(3600)).await.unwrap().leased.pop()
     }
 }
 

@@ -63,6 +63,7 @@ impl Run {
         RunDocument {
             id: self.id.clone(),
             request: self.request.to_string(),
+            request_id: self.request.to_string(),
             digest_of_request: self.spec.to_string(),
             digest: self.spec.to_string(),
             step_digests: (1..=MAX_STEPS).map(|step| self.step_digest(step)).collect(),
@@ -296,7 +297,8 @@ impl Redis {
         (run.phase, run.has_started, run.last_entry) = (Phase::Ended, false, Some(self.entries.len() as u32));
         run.safe_to_retry = holds && !self.entries.iter().any(Entry::may_have_worked);
         if holds && run.ending.reason == Reason::Unspecified && run.ending.reused_from.is_none() {
-            self.ledger = Ledger { passed_by: Some(run.id.clone()), passed_digest: run.spec.to_string() };
+            self.ledger =
+                Ledger { passed_by: Some(run.id.clone()), passed_digest: run.spec.to_string(), ..Ledger::default() };
             self.checkpoints.clear();
         }
     }

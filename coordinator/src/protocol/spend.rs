@@ -1,7 +1,5 @@
 //! Whatever the order of calls, replies and lost nodes, providers never bill more than the ceilings allow.
 
-use std::time::Duration;
-
 use paddock_proto::{Lease, Prompt, Reason};
 use paddock_shared::budget::Money;
 use proptest::{
@@ -10,10 +8,7 @@ use proptest::{
 };
 use serde_json::json;
 
-use super::{
-    redis_server::RedisServer,
-    scripts::{POOL, Run},
-};
+use super::{redis_server::RedisServer, scripts::Run};
 use crate::{
     gateway::{
         options::{Model, Provider},
@@ -59,7 +54,7 @@ fn events() -> impl Strategy<Value = Vec<Event>> {
 }
 
 async fn lease(state: &State) -> Lease {
-    state.lease(POOL, "node", Duration::from_secs(3600)).await.unwrap().unwrap().run.lease()
+    state.lease_one().await.unwrap().run.lease()
 }
 
 /// Says whether a ceiling was reached.

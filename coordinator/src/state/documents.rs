@@ -5,11 +5,13 @@ use std::{
     time::{Duration, SystemTime},
 };
 
+use opentelemetry::KeyValue;
 use paddock_proto::{Effect, EffectKind, EffectState, Lease, Reason, Run, RunStatus, Spent, StoredRun, Usd, json};
 use paddock_shared::{
-    budget::{Limits, Money, to_proto},
+    budget::{Limits, Money, from_proto, to_proto},
     effect,
     failure::status_of,
+    telemetry,
 };
 use serde::{Deserialize, Serialize};
 
@@ -67,6 +69,11 @@ pub struct RunDocument {
     pub session_ms: u64,
     pub url: String,
     pub site: String,
+    /// Every pattern that a site rule for it could have, and its selector's labels, each with spaces between them.
+    pub sites: String,
+    pub selector: String,
+    pub priority: i32,
+    pub lock: String,
     pub trace_id: String,
     pub traceparent: String,
 
@@ -88,6 +95,9 @@ pub struct RunDocument {
     /// One digit for each stored step record: the attempt that made it.
     pub records: String,
     pub created_ms: u64,
+    /// When its present wait in the queue began.
+    #[serde(skip_serializing)]
+    pub queued_ms: Option<u64>,
     #[serde(skip_serializing)]
     pub started_ms: Option<u64>,
     #[serde(skip_serializing)]
@@ -117,6 +127,31 @@ impl RunDocument {
         self.records.chars().filter_map(|digit| digit.to_digit(10)).collect()
     }
 
+    /// Each budget's name, what is used of it, and its limit.
+    pub fn budgets(&self) -> [(&'static str, f64, f64); 4] {
+        [
+            ("time", from_proto(self.spent().time).as_secs_f64(), self.time_ms as f64 / 1000.0),
+            ("steps", self.records.len() as f64, self.max_steps.into()),
+            ("replans", self.replans.into(), self.max_replans.into()),
+            ("cost", Money(self.cost).dollars(), Money(self.max_cost).dollars()),
+        ]
+    }
+
+    /// Adds a span to the run's trace, from one of its times in milliseconds to another, or to now.
+    pub fn trace(
+        &self,
+        name: &'static str,
+        from_ms: u64,
+        to_ms: Option<u64>,
+        mut attributes: Vec<KeyValue>,
+    ) -> Duration {
+        let (start, end) = (time(from_ms), to_ms.map_or_else(SystemTime::now, time));
+        attributes.extend([KeyValue::new("run", self.id.clone()), KeyValue::new("project", self.scope().to_string())]);
+        attributes.extend(telemetry::budget_attributes(self.budgets()));
+        telemetry::past_span(name, &self.traceparent, (start, end.max(start)), attributes);
+        end.duration_since(start).unwrap_or_default()
+    }
+
     pub fn spent(&self) -> Spent {
         let running = self.started_ms.and_then(|started| time(started).elapsed().ok()).unwrap_or_default();
         Spent {
@@ -138,6 +173,8 @@ fn time(milliseconds: u64) -> SystemTime {
 pub struct Ledger {
     pub passed_by: Option<String>,
     pub passed_digest: String,
+    /// The latest run that took an earlier one's result.
+    pub last_run: String,
 }
 
 /// One entry of a ledger. A claim object in the store is its entry as it was when claimed.
@@ -215,6 +252,11 @@ pub struct Snapshot {
     pub output: Option<String>,
 }
 
+/// As Redis keeps a run's output.
+pub fn output_json(output: &prost_types::Struct) -> String {
+    serde_json::Value::from(json::from_struct(output)).to_string()
+}
+
 impl Snapshot {
     pub fn to_run(&self) -> Run {
         let run = &self.run;
@@ -264,7 +306,11 @@ impl Snapshot {
 
 impl From<&Snapshot> for StoredRun {
     fn from(snapshot: &Snapshot) -> Self {
-        Self { run: Some(snapshot.to_run()), record_attempts: snapshot.run.record_attempts() }
+        Self {
+            run: Some(snapshot.to_run()),
+            record_attempts: snapshot.run.record_attempts(),
+            ledger: snapshot.run.ledger.clone(),
+        }
     }
 }
 

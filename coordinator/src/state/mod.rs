@@ -3,44 +3,59 @@
 
 mod documents;
 mod options;
+mod queue;
+mod reading;
 mod scripts;
 mod visits;
 
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
 use anyhow::{Context, ensure};
 use paddock_proto::{Reason, Word};
 use paddock_shared::Failure;
 use redis::{
-    AsyncCommands, Client, FromRedisValue, RedisError,
+    Client, ConnectionAddr, FromRedisValue, RedisError,
     aio::{ConnectionManager, ConnectionManagerConfig},
 };
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::Value;
+use tokio::sync::watch;
 
 #[cfg(test)]
 pub use self::documents::Phase;
-pub use self::documents::{Entry, Leased, Ledger, RunDocument, Sealed, Snapshot};
-pub use self::{options::RedisOptions, scripts::Ending, visits::ScanLimit};
+pub use self::documents::{Entry, Leased, Ledger, RunDocument, Sealed, Snapshot, output_json};
+pub use self::{
+    options::RedisOptions,
+    queue::Submitted,
+    reading::{Figures, Filter},
+    scripts::Ending,
+    visits::ScanLimit,
+};
 
 /// Longer than a slow fsync, and shorter than a lease.
 const RESPONSE_TIMEOUT: Duration = Duration::from_secs(3);
+const SENTINEL_PERIOD: Duration = Duration::from_millis(500);
 
-/// The name of a key or channel. The prefix carries the version of the stored format, as in `prelude.lua`.
+/// The name of a key or channel. The prefix carries the version of the stored format, as in `base.lua`.
 pub fn key(parts: &[&str]) -> String {
     format!("paddock1:{}", parts.join(":"))
 }
 
 #[derive(Clone)]
 pub struct State {
-    client: Client,
+    options: Arc<RedisOptions>,
+    primary: watch::Sender<Primary>,
+}
+
+pub struct Primary {
+    pub client: Client,
     connection: ConnectionManager,
 }
 
 #[derive(Deserialize)]
 #[serde(untagged)]
 enum Reply {
-    Refused { refused: String, message: String },
+    Refused { refused: String, message: String, retry_seconds: Option<u64> },
     Done { ok: Value },
 }
 
@@ -48,39 +63,67 @@ fn unavailable(error: RedisError) -> Failure {
     Failure::new(Reason::Unavailable, format!("Redis did not answer: {error}"))
 }
 
-impl State {
-    pub async fn connect(options: &RedisOptions) -> anyhow::Result<Self> {
-        let client = options.client()?;
+impl Primary {
+    async fn connect(client: Client) -> anyhow::Result<Self> {
         let config = ConnectionManagerConfig::new()
             .set_response_timeout(Some(RESPONSE_TIMEOUT))
             .set_connection_timeout(Some(RESPONSE_TIMEOUT))
             .set_max_delay(Duration::from_millis(200))
             .set_number_of_retries(3);
-        let connection = ConnectionManager::new_with_config(client.clone(), config).await.with_context(|| {
+        let mut connection = ConnectionManager::new_with_config(client.clone(), config).await.with_context(|| {
             format!("Redis at {} does not answer; start it or correct --redis", client.get_connection_info().addr())
         })?;
-        let state = Self { client, connection };
-        state.check_eviction().await?;
-        Ok(state)
-    }
-
-    /// `INFO` answers even where a hosted Redis hides `CONFIG`.
-    async fn check_eviction(&self) -> anyhow::Result<()> {
-        let memory: redis::InfoDict = self.query(redis::cmd("INFO").arg("memory")).await?;
+        // `INFO` answers even where a hosted Redis hides `CONFIG`.
+        let memory: redis::InfoDict =
+            redis::cmd("INFO").arg("memory").query_async(&mut connection).await.map_err(unavailable)?;
         let policy: String = memory.get("maxmemory_policy").unwrap_or_default();
         ensure!(
             policy == "noeviction",
             "this Redis may evict keys (maxmemory-policy is {policy:?}), which would lose the ledger; set `maxmemory-policy noeviction`"
         );
-        Ok(())
+        Ok(Self { client, connection })
+    }
+}
+
+impl State {
+    pub async fn connect(options: &RedisOptions) -> anyhow::Result<Self> {
+        let primary = watch::Sender::new(Primary::connect(options.primary().await?).await?);
+        Ok(Self { options: Arc::new(options.clone()), primary })
     }
 
-    pub fn client(&self) -> &Client {
-        &self.client
+    /// Moves to the new primary after a failover. It asks all the time, since an old one may go on answering.
+    pub async fn follow_sentinels(&self) {
+        while self.options.has_sentinels() {
+            tokio::time::sleep(SENTINEL_PERIOD).await;
+            let moving = async {
+                let (client, before) = (self.options.primary().await?, self.address());
+                if client.get_connection_info().addr().to_string() != before.to_string() {
+                    self.primary.send_replace(Primary::connect(client).await?);
+                    tracing::warn!(from = %before, to = %self.address(), "Redis has a new primary");
+                }
+                anyhow::Ok(())
+            };
+            if let Err(error) = moving.await {
+                tracing::warn!(%error, "Redis's primary is not known");
+            }
+        }
+    }
+
+    /// It changes at a failover.
+    pub fn primary(&self) -> watch::Receiver<Primary> {
+        self.primary.subscribe()
+    }
+
+    pub fn address(&self) -> ConnectionAddr {
+        self.primary.borrow().client.get_connection_info().addr().clone()
+    }
+
+    fn connection(&self) -> ConnectionManager {
+        self.primary.borrow().connection.clone()
     }
 
     pub async fn query<T: FromRedisValue>(&self, command: &redis::Cmd) -> Result<T, Failure> {
-        command.query_async(&mut self.connection.clone()).await.map_err(unavailable)
+        command.query_async(&mut self.connection()).await.map_err(unavailable)
     }
 
     /// Tells every coordinator, as the scripts' `announce` does.
@@ -94,11 +137,12 @@ impl State {
             fields.retain(|_, value| !value.is_null());
         }
         let text: String =
-            script.arg(args.to_string()).invoke_async(&mut self.connection.clone()).await.map_err(unavailable)?;
+            script.arg(args.to_string()).invoke_async(&mut self.connection()).await.map_err(unavailable)?;
         match serde_json::from_str(&text).map_err(Failure::internal)? {
             Reply::Done { ok } => serde_json::from_value(ok).map_err(Failure::internal),
-            Reply::Refused { refused, message } => {
-                Err(Failure::new(Reason::from_word(&refused).unwrap_or(Reason::Internal), message))
+            Reply::Refused { refused, message, retry_seconds } => {
+                let refusal = Failure::new(Reason::from_word(&refused).unwrap_or(Reason::Internal), message);
+                Err(Failure { retry_after: retry_seconds.map(Duration::from_secs), ..refusal })
             }
         }
     }
@@ -116,15 +160,6 @@ impl State {
             .into_iter()
             .map(|position| (position.rsplit(':').next().unwrap_or_default().to_owned(), position))
             .collect())
-    }
-
-    /// Ended runs whose result is not in the store yet, oldest first.
-    pub async fn unarchived(&self, count: isize) -> Result<Vec<String>, Failure> {
-        self.connection.clone().zrange(key(&["unarchived"]), 0, count - 1).await.map_err(unavailable)
-    }
-
-    pub async fn mark_archived(&self, ids: &[String]) -> Result<(), Failure> {
-        self.connection.clone().zrem(key(&["unarchived"]), ids).await.map_err(unavailable)
     }
 }
 

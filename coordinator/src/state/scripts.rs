@@ -1,6 +1,6 @@
 //! One typed call for each script in `lua/`, whose first lines say what it does.
 
-use std::{collections::HashMap, sync::LazyLock, time::Duration};
+use std::{collections::HashMap, time::Duration};
 
 use paddock_proto::{EffectState, Lease, Reason, Renewal, Word};
 use paddock_shared::{
@@ -8,21 +8,25 @@ use paddock_shared::{
     budget::{Money, to_proto},
 };
 use serde::Deserialize;
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 
-use super::{Entry, Leased, RunDocument, Sealed, Snapshot, State};
-
-/// Queued and running runs in one pool. At a few KiB each, they fit in a small Redis.
-const MAX_LIVE_RUNS: usize = 200_000;
+use super::{Entry, RunDocument, Sealed, State};
 
 macro_rules! script {
     ($name:literal) => {{
-        static SCRIPT: LazyLock<redis::Script> = LazyLock::new(|| {
-            redis::Script::new(concat!(include_str!("lua/prelude.lua"), include_str!(concat!("lua/", $name, ".lua"))))
+        static SCRIPT: std::sync::LazyLock<redis::Script> = std::sync::LazyLock::new(|| {
+            redis::Script::new(concat!(
+                include_str!("lua/prelude/base.lua"),
+                include_str!("lua/prelude/ledger.lua"),
+                include_str!("lua/prelude/queue.lua"),
+                include_str!("lua/prelude/ending.lua"),
+                include_str!(concat!("lua/", $name, ".lua"))
+            ))
         });
         &*SCRIPT
     }};
 }
+
 pub(super) use script;
 
 /// How an attempt ends.
@@ -32,6 +36,8 @@ pub struct Ending {
     pub message: String,
     pub failed_step: u32,
     pub reused_from: Option<String>,
+    /// That run's, as JSON.
+    pub output: Option<String>,
 }
 
 #[derive(Deserialize)]
@@ -46,14 +52,6 @@ fn lease_json(lease: &Lease) -> Value {
 }
 
 impl State {
-    pub async fn submit(&self, run: &RunDocument, sealed_spec: &str) -> Result<Snapshot, Failure> {
-        self.run(script!("submit"), json!({"run": run, "spec": sealed_spec, "max_live_runs": MAX_LIVE_RUNS})).await
-    }
-
-    pub async fn lease(&self, pool: &str, node: &str, time: Duration) -> Result<Option<Leased>, Failure> {
-        self.run(script!("lease"), json!({"pool": pool, "node": node, "lease_ms": time.as_millis()})).await
-    }
-
     pub async fn renew(&self, leases: &[Lease], time: Duration) -> Result<Vec<Renewal>, Failure> {
         #[derive(Deserialize)]
         struct Renewed {
@@ -96,20 +94,12 @@ impl State {
     }
 
     pub async fn end_attempt(&self, lease: &Lease, ending: &Ending) -> Result<(), Failure> {
-        let Ending { reason, message, failed_step, reused_from } = ending;
+        let Ending { reason, message, failed_step, reused_from, output } = ending;
         let args = json!({
             "lease": lease_json(lease), "reason": reason.word(), "message": message,
-            "failed_step": failed_step, "reused_from": reused_from,
+            "failed_step": failed_step, "reused_from": reused_from, "output": output,
         });
         self.run(script!("end_attempt"), args).await
-    }
-
-    pub async fn expire(&self, pool: &str, limit: usize) -> Result<usize, Failure> {
-        self.run(script!("expire"), json!({"pool": pool, "limit": limit})).await
-    }
-
-    pub async fn cancel(&self, id: &str) -> Result<(), Failure> {
-        self.run(script!("cancel"), json!({"id": id, "message": "a caller cancelled the run"})).await
     }
 
     /// Returns the day that the amount was counted on.
@@ -148,23 +138,12 @@ impl State {
         self.run(script!("replace_sealed"), json!({"value": value, "replacement": replacement})).await
     }
 
-    pub async fn read_runs(
-        &self,
-        ids: &[&str],
-        filter: &Map<String, Value>,
-    ) -> Result<HashMap<String, Snapshot>, Failure> {
-        self.run(script!("read_runs"), json!({"ids": ids, "filter": filter})).await
-    }
-
-    pub async fn read_run(&self, id: &str) -> Result<Option<Snapshot>, Failure> {
-        Ok(self.read_runs(&[id], &Map::new()).await?.remove(id))
-    }
-
-    pub async fn read_request(&self, request: &str) -> Result<Option<Snapshot>, Failure> {
-        match self.query::<Option<String>>(redis::cmd("GET").arg(super::key(&["request", request]))).await? {
-            Some(id) => self.read_run(&id).await,
-            None => Ok(None),
-        }
+    /// Those that Redis holds for an effect key.
+    pub async fn checkpoints(&self, ledger: &str) -> Result<Vec<Sealed>, Failure> {
+        let key = super::key(&["checkpoints", ledger]);
+        let all: HashMap<String, String> = self.query(redis::cmd("HGETALL").arg(&key)).await?;
+        let held = all.into_iter().filter(|(_, sealed)| !sealed.is_empty());
+        Ok(held.map(|(entry, sealed)| Sealed { key: key.clone(), entry: Some(entry), sealed }).collect())
     }
 
     /// The run, if `lease` is its current one.

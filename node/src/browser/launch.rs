@@ -75,6 +75,15 @@ pub struct BrowserOptions {
     /// The memory that one page or cross-site frame may hold, in MiB. Past it, its run ends with PAGE_CRASHED
     #[arg(long, value_name = "MIB", default_value_t = 2048, value_parser = clap::value_parser!(u64).range(256..))]
     pub page_memory: u64,
+    /// A browser is replaced once it has been given this many runs. Those that it has go on
+    #[arg(long, value_name = "N", default_value_t = 1000, value_parser = clap::value_parser!(u32).range(1..))]
+    pub browser_runs: u32,
+    /// The same, once it is this old
+    #[arg(long, value_name = "TIME", default_value = "1h", value_parser = humantime::parse_duration)]
+    pub browser_age: Duration,
+    /// The same, once it holds this many MiB beside its pages
+    #[arg(long, value_name = "MIB", default_value_t = 1024)]
+    pub browser_memory: u64,
 }
 
 impl BrowserOptions {

@@ -1,13 +1,13 @@
-//! The browser actor. It keeps one Chromium running, starts another if that one dies, and has fresh contexts made
-//! before runs ask for them. A context serves one run and is then destroyed.
+//! One Chromium, and its contexts. A context serves one run and is then destroyed.
 
 pub mod cdp;
 mod launch;
 mod memory;
+mod pool;
 mod profile;
 mod router;
 
-use std::{collections::VecDeque, sync::Arc, time::Duration};
+use std::{sync::Arc, time::Duration};
 
 use anyhow::anyhow;
 use bytes::Bytes;
@@ -17,17 +17,15 @@ use paddock_shared::{
     Failure,
     task::{self, Task},
 };
-use tokio::{
-    sync::{OnceCell, mpsc, oneshot},
-    time::timeout,
-};
+use tokio::{sync::OnceCell, time::timeout};
+use tokio_util::task::{TaskTracker, task_tracker::TaskTrackerToken};
 
 use self::{
     cdp::{Cdp, SessionId},
     launch::Process,
     router::Router,
 };
-pub use self::{launch::BrowserOptions, memory::MemoryWatch, profile::Profile};
+pub use self::{launch::BrowserOptions, memory::MemoryWatch, pool::Browsers, profile::Profile};
 use crate::{
     egress::{Egress, Network, Terminator},
     page::{Page, Tracker},
@@ -37,8 +35,6 @@ use crate::{
 const START_TIME: Duration = Duration::from_secs(30);
 /// A browser that takes longer than this to make or answer for a context has hung.
 const CONTEXT_TIME: Duration = Duration::from_secs(10);
-/// Contexts kept ready. Each holds a renderer of about 20 MiB.
-const SPARE_CONTEXTS: usize = 2;
 
 /// What contexts need of the browser that they are in.
 struct Link {
@@ -55,6 +51,8 @@ struct Link {
 struct Browser {
     link: Arc<Link>,
     process: Process,
+    /// Has a token for each of its contexts.
+    contexts: TaskTracker,
     _pump: Task,
 }
 
@@ -85,9 +83,15 @@ impl Browser {
         let pausing = link.cdp.call(&root, fetch::EnableParams { patterns: Some(patterns), ..Default::default() });
         let attaching = link.cdp.call(&root, attach_to(&["page", "shared_worker"]));
         match timeout(START_TIME, futures::future::try_join(pausing, attaching)).await {
-            Ok(Ok(_)) => Ok(Self { link, process, _pump: pump }),
+            Ok(Ok(_)) => Ok(Self { link, process, contexts: TaskTracker::new(), _pump: pump }),
             _ => Err(anyhow!(launch::explain_failure(&process.stop().await))),
         }
+    }
+
+    async fn stop_when_unused(self) {
+        self.contexts.close();
+        self.link.cdp.gone.run_until_cancelled(self.contexts.wait()).await;
+        self.process.stop().await;
     }
 }
 
@@ -110,11 +114,13 @@ pub struct Context {
     id: browser::BrowserContextId,
     _proxy: Task,
     _downloads: Task,
+    /// Keep its browser running.
+    holds: Vec<TaskTrackerToken>,
 }
 
 impl Context {
-    async fn create(link: Arc<Link>) -> Result<Self, Failure> {
-        let created = timeout(CONTEXT_TIME, Self::try_create(link.clone())).await;
+    async fn create(link: Arc<Link>, hold: TaskTrackerToken) -> Result<Self, Failure> {
+        let created = timeout(CONTEXT_TIME, Self::try_create(link.clone(), hold)).await;
         let created = created.unwrap_or_else(|_| {
             link.cdp.gone.cancel();
             Err(Failure::new(Reason::NodeLost, "the browser stopped answering"))
@@ -122,7 +128,7 @@ impl Context {
         created.map_err(|failure| Failure::new(Reason::NodeLost, failure.message))
     }
 
-    async fn try_create(link: Arc<Link>) -> Result<Self, Failure> {
+    async fn try_create(link: Arc<Link>, hold: TaskTrackerToken) -> Result<Self, Failure> {
         let (egress, proxy) =
             Egress::listen(link.network.clone(), link.terminator.clone()).map_err(Failure::internal)?;
         let root = SessionId::default();
@@ -137,7 +143,7 @@ impl Context {
         link.router.add(id.as_ref(), tracker.clone());
         let downloads = task::spawn(tracker.clone().watch_downloads(link.profile.clone()));
         let page = Page::new(tracker, link.profile.clone());
-        let context = Self { page, egress, link, id, _proxy: proxy, _downloads: downloads };
+        let context = Self { page, egress, link, id, _proxy: proxy, _downloads: downloads, holds: vec![hold] };
         context.page.open_tab().await?;
         context.link.blank_picture.get_or_try_init(|| context.page.screenshot()).await?;
         Ok(context)
@@ -149,19 +155,7 @@ impl Context {
 
     /// Ends when the browser has died or hung. A page that hangs does not count: its run's budget deals with that.
     pub async fn browser_lost(&self) {
-        let cdp = &self.link.cdp;
-        let hung = async {
-            loop {
-                tokio::time::sleep(CONTEXT_TIME / 10).await;
-                if timeout(CONTEXT_TIME / 2, cdp.call(&SessionId::default(), browser::GetVersionParams {}))
-                    .await
-                    .is_err()
-                {
-                    return cdp.gone.cancel();
-                }
-            }
-        };
-        cdp.gone.run_until_cancelled(hung).await;
+        self.link.cdp.gone.cancelled().await;
     }
 }
 
@@ -171,59 +165,5 @@ impl Drop for Context {
         self.page.discard_downloads();
         self.link.router.remove(&self.link.cdp, self.id.as_ref());
         self.link.cdp.post("", target::DisposeBrowserContextParams::new(self.id.clone()));
-    }
-}
-
-type Creation = Task<Result<Context, Failure>>;
-
-/// A handle to the browser actor, which stops its browser once every handle has gone.
-#[derive(Clone)]
-pub struct Browsers(mpsc::Sender<oneshot::Sender<Result<Creation, Failure>>>);
-
-impl Browsers {
-    /// `expected_runs` spares a short-lived node from making contexts that nobody will use.
-    pub async fn start(
-        options: BrowserOptions,
-        network: Arc<Network>,
-        mut expected_runs: usize,
-    ) -> anyhow::Result<(Self, Task)> {
-        let mut browser = Browser::start(&options, network.clone()).await?;
-        let (handle, mut requests) = mpsc::channel::<oneshot::Sender<_>>(1);
-        let actor = task::spawn(async move {
-            let mut spares: VecDeque<Creation> = VecDeque::new();
-            let create = |browser: &Browser| task::spawn(Context::create(browser.link.clone()));
-            loop {
-                spares.extend((spares.len()..SPARE_CONTEXTS.min(expected_runs)).map(|_| create(&browser)));
-                let Some(reply) = requests.recv().await else { break };
-                expected_runs = expected_runs.saturating_sub(1);
-                if browser.link.cdp.gone.is_cancelled() {
-                    tracing::warn!("the browser has gone; starting another");
-                    spares.clear();
-                    match Browser::start(&options, network.clone()).await {
-                        Ok(next) => drop(std::mem::replace(&mut browser, next).process.stop().await),
-                        Err(error) => {
-                            tracing::error!(%error, "the browser cannot be started again");
-                            break;
-                        }
-                    }
-                }
-                let _ = reply.send(Ok(spares.pop_front().unwrap_or_else(|| create(&browser))));
-            }
-            drop(spares);
-            browser.process.stop().await;
-        });
-        Ok((Self(handle), actor))
-    }
-
-    /// Ends if the browser has died and another cannot be started.
-    pub async fn failed(&self) {
-        self.0.closed().await;
-    }
-
-    pub async fn context(&self) -> Result<Context, Failure> {
-        let stopping = || Failure::new(Reason::NodeLost, "the node has no browser");
-        let (reply, creation) = oneshot::channel();
-        self.0.send(reply).await.map_err(|_| stopping())?;
-        creation.await.map_err(|_| stopping())??.await.map_err(Failure::internal)?
     }
 }

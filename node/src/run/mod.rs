@@ -21,9 +21,9 @@ use paddock_proto::{Assignment, EndAttemptRequest, Reason};
 use paddock_shared::{
     Failure,
     budget::{Limits, from_proto},
+    span_under,
     spec::ValidRun,
     task::until_answered,
-    telemetry,
 };
 use tokio::time::{Instant, timeout};
 use tokio_util::sync::CancellationToken;
@@ -48,7 +48,7 @@ use crate::{
 pub struct Services {
     pub client: Client,
     pub leases: Arc<Leases>,
-    pub browsers: Browsers,
+    pub browsers: Arc<Browsers>,
     /// The node is stopping, and its runs must go to another.
     pub give_back: CancellationToken,
 }
@@ -67,8 +67,7 @@ impl From<Failure> for Stop {
 
 pub fn attempt(services: Services, assignment: Assignment, lease_time: Duration) -> impl Future<Output = ()> {
     let lease = assignment.lease.clone().unwrap_or_default();
-    let span = tracing::info_span!("attempt", run = lease.run_id, attempt = assignment.attempt);
-    telemetry::adopt(&span, &assignment.traceparent);
+    let span = span_under!(&assignment.traceparent, "attempt", run = lease.run_id, attempt = assignment.attempt);
     // Held before the task first runs, so that no cancellation can come too early to be heard.
     let held = services.leases.hold(lease.clone());
     let attempt = async move {
@@ -98,7 +97,7 @@ pub fn attempt(services: Services, assignment: Assignment, lease_time: Duration)
 }
 
 async fn carry_out(services: &Services, assignment: Assignment, held: &Held, link: Arc<Link>) -> Result<(), Stop> {
-    let Assignment { spec, attempt, spent, checkpoint, open_effect, .. } = assignment;
+    let Assignment { spec, attempt, spent, checkpoint, open_effect, organisation, .. } = assignment;
     let (run, spent) = (ValidRun::new(spec.unwrap_or_default(), &Limits::NO_CEILING)?, spent.unwrap_or_default());
     link.redactor().add_run(&run);
     let deadline = Instant::now() + run.limits.time.saturating_sub(from_proto(spent.time));
@@ -109,7 +108,9 @@ async fn carry_out(services: &Services, assignment: Assignment, held: &Held, lin
         limits: run.limits,
         deadline,
     };
-    let context = Arc::new(interrupts.guard(deadline, services.browsers.context()).await?);
+    // A fork's pages are a stranger's, and share no process with the organisation's secrets.
+    let tenant = if run.spec.fork { format!("{organisation}/forks") } else { organisation };
+    let context = Arc::new(interrupts.guard(deadline, services.browsers.context(&tenant)).await?);
     interrupts.context = Some(context.clone());
     interrupts.guard(deadline, context.page.emulate(&run.emulation)).await?;
     if let Some(visit) = run.visit {

@@ -7,7 +7,7 @@ use std::{
 
 use futures::FutureExt;
 use paddock_proto::{EffectKind, Element, Reason, RunStatus, Step, StepRecord, Target};
-use paddock_shared::{Failure, budget::to_proto, describe, failure::status_of};
+use paddock_shared::{Failure, budget::to_proto, describe, failure::status_of, telemetry};
 use tokio::time::{Instant, timeout};
 use tracing::{Instrument, Span};
 
@@ -82,7 +82,12 @@ impl<'a> Turn<'a> {
         };
         let (context, deadline) = (runner.context.clone(), runner.interrupts.step_deadline());
         let (started, seconds_left) = (Instant::now(), (runner.interrupts.deadline - Instant::now()).as_secs_f64());
-        let span = tracing::info_span!("step", step = orders.number, steps_spent = record.number, seconds_left);
+        let span = tracing::info_span!("step", step = orders.number, attempt = runner.attempt);
+        let time = runner.run.limits.time.as_secs_f64();
+        telemetry::note_budgets(
+            &span,
+            [("time", time - seconds_left, time), ("steps", record.number.into(), limit.into())],
+        );
         let patience = if orders.by_agent { deadline.min(started + AGENT_PATIENCE) } else { deadline };
         Ok(Self {
             runner,

@@ -2,6 +2,7 @@
 
 mod browsing;
 mod headers;
+mod placement;
 mod reads;
 mod secrets;
 mod session;
@@ -18,6 +19,7 @@ use url::Url;
 pub use self::{
     browsing::{Emulation, unknown_time_zone},
     headers::{HIDDEN, OriginHeader, hide_header_values},
+    placement::label_words,
     reads::ReadPattern,
     secrets::{RunSecret, SecretKind, check_name, declared_secrets, parse_login, parse_secret},
     steps::{compile_pattern, validate_step},
@@ -64,7 +66,7 @@ pub struct ValidRun {
 
 impl ValidRun {
     pub fn new(mut spec: RunSpec, ceilings: &Limits) -> Result<Self, Failure> {
-        check_sizes(&spec)?;
+        check_sizes(&spec).and(placement::check(&spec))?;
         if spec.url.trim().is_empty() {
             return Err(Failure::invalid(
                 "`url` is missing; add the first page, as in `url: https://shop.example.com/`",

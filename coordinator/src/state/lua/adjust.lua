@@ -4,7 +4,7 @@
 local run = load_run(args.run_id)
 if run then
   run.cost = run.cost + args.change
-  redis.call("SET", key("run", run.id), cjson.encode(run), "KEEPTTL")
+  save_run(run)
   local spend = key("spend", args.day, run.organisation)
   if redis.call("EXISTS", spend) == 1 then
     redis.call("INCRBY", spend, string.format("%d", args.change))

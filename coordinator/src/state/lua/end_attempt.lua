@@ -10,7 +10,9 @@ if args.reason == "node_lost" then
 end
 if args.reused_from and args.reused_from ~= run.id then
   run.reused_from = args.reused_from
-  redis.call("COPY", key("output", run.reused_from), key("output", run.id), "REPLACE")
+  if args.output then
+    redis.call("SET", key("output", run.id), args.output)
+  end
 end
 finish(run, args.reason, args.message, args.failed_step)
 return ok()

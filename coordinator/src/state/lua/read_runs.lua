@@ -1,11 +1,11 @@
--- Those of the runs that exist and match every field of the filter, by id.
+-- Those of the runs that match the filter, by id. One that has left for the store is only `true`.
 
 local found = {}
 for _, id in ipairs(args.ids) do
   local run = load_run(id)
-  for field, wanted in pairs(args.filter) do
-    run = run and run[field] == wanted and run
+  local summary = run or read(key("ended", id))
+  if summary and matches(summary, args.filter) then
+    found[id] = not run or snapshot(run)
   end
-  found[id] = run and snapshot(run) or nil
 end
 return ok(found)

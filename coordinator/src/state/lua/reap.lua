@@ -5,6 +5,7 @@ for _, pool in ipairs(redis.call("SMEMBERS", key("private-pools"))) do
     for _, id in ipairs(redis.call("ZRANGE", key("due", pool), 0, -1)) do
       finish(load_run(id), "cancelled", "the command that started the run ended first", 0)
     end
+    redis.call("DEL", key("policy", pool), key("clocks", pool))
     redis.call("SREM", key("private-pools"), pool)
   end
 end

@@ -1,5 +1,5 @@
--- Sets a model call's worst case aside, if it fits in what the run and its organisation's day have left. Returns the day.
--- A reservation that is never adjusted stays spent.
+-- Sets a model call's worst case aside, if it fits in what the run and its organisation's day have left.
+-- Returns the day. A reservation that is never adjusted stays spent.
 
 local run = leased_run(args.lease)
 if not run then

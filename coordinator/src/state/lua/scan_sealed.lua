@@ -7,7 +7,7 @@ for _, name in ipairs(page[2]) do
     values[name] = { key = name, sealed = redis.call("GET", name) }
   elseif name:find(key("checkpoints", ""), 1, true) then
     for entry, sealed in pairs(read_hash(name)) do
-      values[entry] = { key = name, entry = entry, sealed = sealed }
+      values[entry] = sealed ~= "" and { key = name, entry = entry, sealed = sealed } or nil
     end
   end
 end
