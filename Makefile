@@ -1,7 +1,7 @@
 # Each target first installs what it needs: see deploy/setup.sh.
 
 TOOLS := $(CURDIR)/target/tools
-export PATH := $(TOOLS)/buf/bin:$(TOOLS)/grpcurl/bin:$(TOOLS)/ruff/bin:$(PATH)
+export PATH := $(TOOLS)/buf/bin:$(TOOLS)/grpcurl/bin:$(TOOLS)/minio/bin:$(TOOLS)/ruff/bin:$(PATH)
 
 # One set of features for every suite, so that each crate is compiled once. A failpoint does nothing until it is armed.
 CRATES := --locked --workspace --features failpoints

@@ -9,7 +9,7 @@ set -euo pipefail
 cd "$(dirname "$0")/.."
 
 tools=$PWD/target/tools
-PATH=$tools/buf/bin:$tools/grpcurl/bin:$PATH
+PATH=$tools/buf/bin:$tools/grpcurl/bin:$tools/minio/bin:$PATH
 packages=()
 wanted=()
 
@@ -56,7 +56,7 @@ install_packages() {
   "${apt[@]}" install -y --no-install-recommends "${packages[@]}"
 }
 
-# from_conda_forge PROGRAM VERSION
+# from_conda_forge PROGRAM VERSION [PACKAGE]
 from_conda_forge() { has "$1" || conda_forge_into_tools "$@"; }
 
 conda_forge_into_tools() {
@@ -64,7 +64,7 @@ conda_forge_into_tools() {
     "which fetches it from conda-forge: see \"Micromamba Installation\" in Mamba's manual, or \`brew install micromamba\`."
   echo "Installing $1 into target/tools" >&2
   rm -rf "${tools:?}/$1"
-  micromamba create -q -y -p "$tools/$1" -c conda-forge "$1=$2"
+  micromamba create -q -y -p "$tools/$1" -c conda-forge "${3:-$1}=$2"
 }
 
 # Two of the package's dozens of apps.
@@ -155,6 +155,7 @@ case ${1:-} in
     need python3-doc "Python's manual in /usr/share/doc/python3/html" test -d /usr/share/doc/python3/html
     install_packages
     from_conda_forge grpcurl 1.9
+    from_conda_forge minio 2025 minio-server
     [[ -x $tools/gitea/bin/gitea ]] || conda_forge_into_tools gitea 1.25
     install_todomvc
     install_miniwob

@@ -16,6 +16,7 @@ mod real_app_pages;
 mod real_apps;
 mod real_pages;
 mod real_shop;
+mod s3;
 
 use std::path::PathBuf;
 

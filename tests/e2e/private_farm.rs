@@ -140,12 +140,8 @@ fn up_serves_callers_who_have_its_key() {
     assert!(std::fs::read(result["steps"][0]["after"].as_str().unwrap()).unwrap().starts_with(&[0xff, 0xd8]));
     assert_eq!(site.count("GET /"), 1);
 
-    let mut metrics =
-        std::net::TcpStream::connect(ready["console"].as_str().unwrap().trim_start_matches("http://")).unwrap();
-    std::io::Write::write_all(&mut metrics, b"GET /metrics HTTP/1.0\r\n\r\n").unwrap();
-    assert!(
-        std::io::read_to_string(metrics).unwrap().contains("paddock_runs_ended_total{status=\"passed\",reason=\"\"} 1")
-    );
+    let metrics = http_get(ready["console"].as_str().unwrap(), "/metrics").1;
+    assert!(metrics.contains("paddock_runs_ended_total{reason=\"\",status=\"passed\"} 1"), "{metrics}");
     up.signal(Signal::TERM);
     assert_eq!(up.wait().code, Some(0));
 }

@@ -43,7 +43,7 @@ impl Farm {
 pub struct SimulatedNode {
     pub client: NodeServiceClient<Connection>,
     pub offers: mpsc::Sender<AttachRequest>,
-    incoming: Streaming<AttachResponse>,
+    pub incoming: Streaming<AttachResponse>,
 }
 
 impl SimulatedNode {

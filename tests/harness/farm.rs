@@ -47,7 +47,7 @@ pub fn start_redis(workspace: &Workspace, settings: &[&str]) -> Process {
 /// Redis cannot pick a port, and one that was free a moment ago may have been taken.
 pub fn start_redis_on_a_port(workspace: &Workspace, settings: impl Fn(u16) -> String) -> (Process, u16) {
     let tried = (0..5).find_map(|_| {
-        let port = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
+        let port = super::free_port();
         let mut command = Command::new("redis-server");
         command.args(["--port", "0", "--bind", "127.0.0.1", "--unixsocket", "redis.sock", "--save", ""]);
         let mut redis = Process::start(command.args(settings(port).split(' ')).current_dir(workspace.path("")));
@@ -66,17 +66,8 @@ pub fn ask_redis<T: redis::FromRedisValue>(workspace: &Workspace, command: &[&st
 }
 
 pub fn coordinator_command(workspace: &Workspace, listen: &str) -> Command {
-    let mut command = workspace.operator(&[
-        "coordinator",
-        "--json",
-        "--listen",
-        listen,
-        "--store",
-        "store",
-        "--redis",
-        &redis_url(workspace),
-    ]);
-    command.envs(KEYS);
+    let mut command = workspace.operator(&["coordinator", "--json", "--listen", listen]);
+    command.envs(KEYS).env("PADDOCK_STORE", "store").env("PADDOCK_REDIS_URL", redis_url(workspace));
     command
 }
 
@@ -87,6 +78,20 @@ impl Farm {
         Self::on(workspace, redis, "127.0.0.1:0", MASTER_KEY, flags.iter().map(|flag| flag.to_string()).collect())
     }
 
+    /// For a coordinator that a test has started in its own way.
+    pub fn around(workspace: impl Into<Arc<Workspace>>, redis: Option<Process>, mut coordinator: Process) -> Self {
+        let server =
+            serde_json::from_str::<Value>(&coordinator.first_line()).unwrap()["server"].as_str().unwrap().to_owned();
+        Self {
+            server,
+            coordinator,
+            redis,
+            workspace: workspace.into(),
+            master_key: MASTER_KEY.to_owned(),
+            flags: Vec::new(),
+        }
+    }
+
     fn on(
         workspace: Arc<Workspace>,
         redis: Option<Process>,
@@ -94,11 +99,9 @@ impl Farm {
         master_key: &str,
         flags: Vec<String>,
     ) -> Self {
-        let mut coordinator =
+        let coordinator =
             Process::start(coordinator_command(&workspace, listen).args(&flags).env("PADDOCK_MASTER_KEY", master_key));
-        let server =
-            serde_json::from_str::<Value>(&coordinator.first_line()).unwrap()["server"].as_str().unwrap().to_owned();
-        Self { server, coordinator, redis, workspace, master_key: master_key.to_owned(), flags }
+        Self { master_key: master_key.to_owned(), flags, ..Self::around(workspace, redis, coordinator) }
     }
 
     fn with_coordinator_on(&self, listen: &str) -> Self {

@@ -9,6 +9,8 @@ mod farm;
 mod model;
 mod process;
 mod site;
+mod status;
+mod traffic;
 mod visits;
 mod workspace;
 
@@ -17,7 +19,9 @@ use std::{
     time::{Duration, Instant},
 };
 
-pub use self::{api::*, collector::*, farm::*, model::*, process::*, site::*, visits::*, workspace::*};
+pub use self::{
+    api::*, collector::*, farm::*, model::*, process::*, site::*, status::*, traffic::*, visits::*, workspace::*,
+};
 
 /// Far beyond what anything takes. Reaching it means a hang, not a slow machine.
 pub const PATIENCE: Duration = Duration::from_secs(90);

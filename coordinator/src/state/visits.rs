@@ -1,7 +1,5 @@
 //! The counts behind read groups and the public scan.
 
-use std::sync::LazyLock;
-
 use paddock_shared::Failure;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
