@@ -4,11 +4,11 @@ set -euo pipefail
 
 usage() {
   cat >&2 <<'END'
-Usage: bench/run.sh [checkout] [start] [claim] [agent] [pages] [read]     (none: all)
+Usage: bench/run.sh [checkout] [start] [claim] [agent] [pages] [read] [fleet] [soak]     (none: all)
 
-  PADDOCK              the binary to measure (default: a fresh release build)
+  PADDOCK              the binary to measure (default, and always for `fleet` and `soak`: a fresh release build)
   BENCH_ROUNDS         how many turns each driver gets
-  BENCH_RUNS           how many runs are timed in a turn (for `claim`, clicks of each kind)
+  BENCH_RUNS           how many runs are timed in a turn (for `claim`, clicks of each kind; for `soak`, all)
   BENCH_CONCURRENCIES  what `checkout` and `read` try, as in 2,4,6 (default: 1, 2 and 3 for each core)
   BENCH_MODEL_LOG      a file that gets each request to the scripted model, with its reply
 END
@@ -32,12 +32,12 @@ install_browser_use() {
   cp "$root/bench/requirements.txt" "$venv/.installed"
 }
 
-(($#)) || set -- checkout start claim agent pages read
+(($#)) || set -- checkout start claim agent pages read fleet soak
 for part in "$@"; do
   case $part in
     checkout | pages | read) install_playwright >&2 ;;
     agent) install_browser_use >&2 ;;
-    start | claim) ;;
+    start | claim | fleet | soak) ;;
     *) usage ;;
   esac
 done
@@ -47,7 +47,8 @@ if ! BENCH_CHROMIUM=$(command -v chromium-headless-shell || command -v chrome-he
   exit 2
 fi
 if [[ -z ${PADDOCK:-} ]]; then
-  (cd "$root" && cargo build --release >&2)
+  # This also builds the binary, with the features that the Rust parts need, so that it is built only once.
+  (cd "$root" && cargo bench --locked --no-run --bench fleet >&2)
   PADDOCK=${CARGO_TARGET_DIR:-$root/target}/release/paddock
 fi
 
@@ -58,4 +59,9 @@ trap 'rm -rf "$BENCH_SCRATCH"' EXIT
 
 unset http_proxy https_proxy all_proxy HTTP_PROXY HTTPS_PROXY ALL_PROXY
 export PADDOCK BENCH_CHROMIUM BENCH_SCRATCH BENCH_PYTHON=$venv/bin/python
-node "$root/bench/main.mjs" "$@"
+for part in "$@"; do
+  case $part in
+    fleet | soak) (cd "$root" && TMPDIR=$BENCH_SCRATCH cargo bench --locked --quiet --bench fleet -- "$part") ;;
+    *) node "$root/bench/main.mjs" "$part" ;;
+  esac
+done

@@ -2,8 +2,9 @@
 
 use std::time::Duration;
 
+use anyhow::ensure;
 use paddock_proto::*;
-use paddock_shared::{budget::to_proto, describe};
+use paddock_shared::{Failure, budget::to_proto, describe};
 
 use crate::{
     client::{Client, ask},
@@ -21,10 +22,20 @@ pub struct GrantOptions {
 }
 
 impl GrantOptions {
-    fn grant(self, client: &Client) -> Option<Grant> {
-        let named = client.project.rsplit('/').next().unwrap_or_default().split(',');
-        let projects = named.map(|name| name.trim().to_owned()).filter(|name| !name.is_empty()).collect();
-        Some(Grant { role: self.role.into(), organisation: self.owner.org, projects })
+    fn grant(self, client: &Client) -> anyhow::Result<Option<Grant>> {
+        let mut grant = Grant { role: self.role.into(), organisation: self.owner.org, projects: Vec::new() };
+        for named in client.project.split(',').map(str::trim).filter(|named| !named.is_empty()) {
+            let (organisation, project) = named.split_once('/').unwrap_or(("", named));
+            if grant.organisation.is_empty() {
+                organisation.clone_into(&mut grant.organisation);
+            }
+            ensure!(
+                ["", &grant.organisation].contains(&organisation),
+                "a role holds in one organisation; name only its projects"
+            );
+            grant.projects.push(project.to_owned());
+        }
+        Ok(Some(grant))
     }
 }
 
@@ -90,12 +101,9 @@ pub async fn keys(client: &Client, command: Keys) -> anyhow::Result<()> {
     match command {
         Keys::Create { label, grant, fork, expires_in } => {
             let expires_in = expires_in.map(|time| to_proto(time).unwrap_or_default());
-            let issued = ask!(client.admin.create_key(CreateKeyRequest {
-                grant: grant.grant(client),
-                label,
-                fork,
-                expires_in
-            }))?;
+            let request = CreateKeyRequest { grant: grant.grant(client)?, label, fork, expires_in };
+            // Sent once: after a lost reply, a second try would leave a key that nobody knows of.
+            let issued = client.admin().create_key(request).await.map_err(Failure::from)?.into_inner();
             // The key alone is on stdout, for `$(…)`.
             client.show_line(&issued, &issued.token);
             terminal::Progress::default().note(&inert(&key_line(&issued.key.unwrap_or_default())));
@@ -117,7 +125,7 @@ pub async fn keys(client: &Client, command: Keys) -> anyhow::Result<()> {
 pub async fn members(client: &Client, command: Members) -> anyhow::Result<()> {
     let members = match command {
         Members::Set { subject, grant } => {
-            let member = Some(Member { subject, grant: grant.grant(client) });
+            let member = Some(Member { subject, grant: grant.grant(client)? });
             Vec::from_iter(ask!(client.admin.set_member(SetMemberRequest { member }))?.member)
         }
         Members::List(owner) => {

@@ -8,7 +8,7 @@ use paddock_proto::{save_secret_request::Content, *};
 use crate::{
     client::{Client, ask},
     options::{FarmOptions, key_from_environment, parse_word},
-    private::DataDir,
+    private::{DataDir, redis},
     terminal::date,
 };
 
@@ -135,7 +135,12 @@ pub async fn secrets(client: &Client, command: Secrets) -> anyhow::Result<()> {
 
 pub async fn vault(farm: &FarmOptions, Vault::Rotate: Vault) -> anyhow::Result<u8> {
     if farm.server.is_none() {
-        DataDir::open(farm.local.data_dir.as_deref())?.add_master_key()?;
+        let folder = DataDir::open(farm.local.data_dir.as_deref())?;
+        ensure!(
+            !redis::is_in_use(&folder.redis()),
+            "another command is using this data folder and would lack the new key; stop it first"
+        );
+        folder.add_master_key()?;
     }
     Client::manage(farm, async |client| {
         let report = ask!(client.operator.rotate_vault(RotateVaultRequest {}))?;

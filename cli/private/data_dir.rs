@@ -65,7 +65,7 @@ impl DataDir {
         file.as_file().sync_all().map(|()| file)
     }
 
-    /// The earlier keys stay behind the new one, since a command that is running still seals under its own.
+    /// The earlier keys stay behind the new one, for a rotation that is cut short and for backups.
     pub fn add_master_key(&self) -> anyhow::Result<()> {
         let folder = fs::File::open(&self.0)?;
         folder.lock()?;

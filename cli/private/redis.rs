@@ -36,6 +36,11 @@ fn lock_file(folder: &Path, name: &str) -> std::io::Result<File> {
     File::options().create(true).append(true).open(folder.join(format!("{name}.lock")))
 }
 
+/// Whether some command holds a [`Share`].
+pub fn is_in_use(folder: &Path) -> bool {
+    lock_file(folder, "users").is_ok_and(|users| users.try_lock().is_err())
+}
+
 /// Sends one command and returns the first line of the answer.
 fn ask(socket: &Path, command: &str) -> std::io::Result<String> {
     let mut stream = UnixStream::connect(socket)?;

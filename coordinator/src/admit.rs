@@ -85,6 +85,7 @@ impl Farm {
             organisation: scope.organisation.clone(),
             project: scope.project.clone(),
             submitted_by: by.to_owned(),
+            credentials: self.credentials(spec),
             from_session: session.from,
             save_session: if spec.dry_run { String::new() } else { session.save_as },
             session_ms: from_proto(session.expires_in).as_millis() as u64,
@@ -94,7 +95,12 @@ impl Farm {
             sites: site_patterns(&valid),
             selector: if self.is_private { String::new() } else { label_words(&spec.selector)?.join(" ") },
             priority: if spec.fork { spec.priority.min(0) } else { spec.priority },
-            lock: spec.lock.clone(),
+            // A fork must not be able to keep the organisation's own runs waiting.
+            lock: if spec.lock.is_empty() {
+                String::new()
+            } else {
+                format!("{}:{}", if spec.fork { "fork" } else { "own" }, spec.lock)
+            },
             trace_id: telemetry::trace_id(&Span::current()),
             traceparent: telemetry::traceparent(&Span::current()),
             time_ms: valid.limits.time.as_millis() as u64,
@@ -114,6 +120,15 @@ impl Farm {
         }
     }
 
+    fn credentials(&self, spec: &RunSpec) -> String {
+        let (secrets, logins, headers) = (spec.secrets.clone(), spec.logins.clone(), spec.headers.clone());
+        let from = spec.session.as_ref().map_or("", |session| &session.from);
+        self.vault.fingerprint(&[
+            &RunSpec { secrets, logins, headers, ..RunSpec::default() }.encode_to_vec(),
+            from.as_bytes(),
+        ])
+    }
+
     async fn first_run(&self, id: &str) -> Result<Run, Failure> {
         METRICS.repeat_stopped("request_id");
         let gone =
@@ -122,7 +137,11 @@ impl Farm {
     }
 
     async fn check(&self, scope: &Scope, spec: RunSpec) -> Result<ValidRun, Failure> {
-        let mut valid = self.within_domains(&scope.organisation, ValidRun::new(spec, &self.policy.ceilings)?)?;
+        let mut valid = ValidRun::new(spec, &self.policy.ceilings)?;
+        // The spec is kept as the caller meant it, and held to the domains when it is given to a node.
+        if self.domains_of(&scope.organisation).is_some() {
+            self.within_domains(&scope.organisation, valid.clone())?;
+        }
         if valid.secrets.values().any(|secret| secret.value.is_empty()) {
             self.fill_in_saved(scope, &mut valid.spec).await?;
             valid = ValidRun::new(valid.spec, &self.policy.ceilings)?;

@@ -94,22 +94,23 @@ impl Farm {
         let Leased { run, spec, ledger, entries, checkpoints } = leased;
         let mut entries: Vec<Entry> = entries.into_values().collect();
         entries.sort_by_key(|entry| entry.number);
-        let (from, open_effect) =
-            match resume::decide(&run, &ledger, &entries, |entry| checkpoints.contains_key(&entry.id)) {
-                Start::FromTheBeginning => (None, None),
-                Start::After(entry) => (Some(entry), None),
-                Start::ByVerifying(entry) => (Some(entry), Some(entry.to_effect())),
-                Start::Never(mut ending) => {
-                    // The first run's result may have outlived its retention. The last to reuse it has a copy.
-                    for earlier in ending.reused_from.clone().iter().flat_map(|first| [first, &ledger.last_run]) {
-                        if let Some(earlier) = self.stored_run(earlier).await?.and_then(|stored| stored.run) {
-                            ending.output = earlier.output.as_ref().map(crate::state::output_json);
-                            break;
-                        }
+        let (from, open_effect) = match resume::decide(&run, &ledger, &entries, |entry| {
+            checkpoints.contains_key(&entry.id) && run.may_go_on_from(entry)
+        }) {
+            Start::FromTheBeginning => (None, None),
+            Start::After(entry) => (Some(entry), None),
+            Start::ByVerifying(entry) => (Some(entry), Some(entry.to_effect())),
+            Start::Never(mut ending) => {
+                // The first run's result may have outlived its retention. The last to reuse it has a copy.
+                for earlier in ending.reused_from.clone().iter().flat_map(|first| [first, &ledger.last_run]) {
+                    if let Some(earlier) = self.stored_run(earlier).await?.and_then(|stored| stored.run) {
+                        ending.output = earlier.output.as_ref().map(crate::state::output_json);
+                        break;
                     }
-                    return Ok(Err(ending));
                 }
-            };
+                return Ok(Err(ending));
+            }
+        };
         let checkpoint = match from {
             Some(entry) => Some(self.open_checkpoint(entry, &checkpoints[&entry.id]).await?),
             None => None,
@@ -135,10 +136,9 @@ impl Farm {
         self.vault.open(Purpose::Checkpoint { entry: &entry.id }, stored.as_deref().unwrap_or(in_redis))
     }
 
-    /// The organisation may have changed its rules while the run waited.
+    /// Under the organisation's rules as they are now, which may not be those that it was submitted under.
     fn open_spec(&self, run: &RunDocument, sealed: &str) -> Result<RunSpec, Failure> {
-        let is_retired = |name: &str| self.directory.read().is_retired(name);
-        if is_retired(&run.organisation) || is_retired(&run.scope().to_string()) {
+        if self.directory.read().is_deleted(&run.scope()) {
             return Err(Failure::new(Reason::Cancelled, "the run's project was deleted"));
         }
         let spec = self.vault.open(Purpose::Spec { run: &run.id }, sealed)?;

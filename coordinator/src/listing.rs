@@ -15,6 +15,7 @@ use crate::{
 /// A filtered list looks at no more runs than this for one page.
 const MAX_RUNS_SCANNED: usize = 5000;
 const SCAN_BATCH: usize = 250;
+const MAX_FILTER_BYTES: usize = 1000;
 
 /// What an operator sees of a run from outside its organisation.
 fn outline(run: Run) -> Run {
@@ -25,6 +26,9 @@ fn outline(run: Run) -> Run {
 impl Farm {
     /// The filter, and the owner whose index to walk.
     fn filter(&self, caller: &Caller, asked: &RunFilter, role: Role) -> Result<(Filter, String), Failure> {
+        if prost::Message::encoded_len(asked) > MAX_FILTER_BYTES {
+            return Err(Failure::invalid(format!("a filter has at most {MAX_FILTER_BYTES} bytes")));
+        }
         let mut filter = Filter::default();
         let owner = if asked.whole_farm || !asked.organisation.is_empty() {
             caller.must_operate().map(|()| String::new())?
@@ -99,15 +103,21 @@ impl Farm {
         if !request.all && (RunFilter { whole_farm: false, ..asked.clone() }) == RunFilter::default() {
             return Err(Failure::invalid("this filter matches every run; narrow it, or say `all`"));
         }
-        let (organisation, project) = owner.split_once('/').unzip();
-        filter.require("organisation", organisation);
-        filter.require("project", project);
+        let organisation = owner.split_once('/').map(|(organisation, _)| organisation);
+        filter.require_owner(&owner);
         let detail = format!("by the filter {}", String::from_utf8_lossy(&json::encode(&asked)));
-        self.audit(caller, "runs.cancel", organisation.unwrap_or(&asked.organisation), &detail).await?;
+        // The trail is kept for ever, and anyone can open a pull request.
+        if !caller.is_fork {
+            self.audit(caller, "runs.cancel", organisation.unwrap_or(&asked.organisation), &detail).await?;
+        }
+        self.cancel_matching(&filter, &format!("{} cancelled it with others", caller.name)).await
+    }
+
+    pub async fn cancel_matching(&self, filter: &Filter, message: &str) -> Result<u32, Failure> {
         let (mut cursor, mut cancelled) = (Some(0), 0);
         while let Some(from) = cursor {
             let (next, ids) = self.state.scan_live(&self.pool, from).await?;
-            cancelled += self.state.cancel(&ids, &filter, &format!("{} cancelled it with others", caller.name)).await?;
+            cancelled += self.state.cancel(&ids, filter, message).await?;
             cursor = next;
         }
         Ok(cancelled)

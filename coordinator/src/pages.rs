@@ -25,7 +25,7 @@ impl Farm {
             _ => self.submit_in_group(caller, request_id, spec, &group, group_cap).await?,
         };
         let (run, visit) = self.visited(&admitted.id).await?;
-        self.authenticate_again(caller)?;
+        self.find_run(&self.authenticate_again(caller)?, &run.id).await?;
         let (text, picture) =
             tokio::try_join!(self.product(&run, &visit.text_file), self.product(&run, &visit.picture_file))?;
         let text = String::from_utf8_lossy(&text);
@@ -89,7 +89,7 @@ impl Farm {
         let spec = visit_spec(request.page.unwrap_or_default(), Job::Check(CheckJob::default()));
         let admitted = self.submit(caller, request.request_id, spec).await?;
         let checked = self.checked(&admitted.id).await?;
-        self.authenticate_again(caller).map(|_| checked)
+        self.find_run(&self.authenticate_again(caller)?, &admitted.id).await.map(|_| checked)
     }
 
     /// Waits for the run to end. The caller has made sure that it may be seen.

@@ -61,7 +61,7 @@ pub fn decide<'a>(
     match worked.last().filter(|last| latest.is_none_or(|latest| last.number > latest.number)) {
         Some(last) => {
             let message = format!(
-                "step {} has been carried out, and no checkpoint follows it, so going on would repeat it; finish by hand or use a new `effect_key`",
+                "step {} has been carried out, and no checkpoint with this run's secrets follows it, so going on would repeat it; finish by hand or use a new `effect_key`",
                 last.step
             );
             end(Reason::ResumeWouldRepeat, message, last.step, None)

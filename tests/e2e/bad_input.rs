@@ -30,6 +30,10 @@ fn a_bad_file_exits_2_with_its_line_and_the_fix_before_any_page_opens() {
         ("sites: ''", &["line 2", "not a site"]),
         ("sites: [',']", &["line 2", "not a site"]),
         ("secrets:\n  pin: {env: PADDOCK_TEST_UNSET}", &["line 3", "PADDOCK_TEST_UNSET", "export"]),
+        (
+            "secrets: {x.username: {value: a}, x.password: {value: b}}\nbasic_auth: [{login: x}]",
+            &["line 3", "an entry of `logins`"],
+        ),
         ("logins:\n  shop: {username: ada}", &["line 3", "`username` and `password`"]),
         ("secrets:\n  pin: {value: abc, totp: true}", &["line 3", "not a TOTP seed"]),
     ] {

@@ -123,8 +123,15 @@ fn nothing_that_a_member_allows_goes_beyond_the_organisations_domains() {
         farm.call(&[&["orgs", "domains"], &flags.split(' ').collect::<Vec<_>>()[..]].concat()).wait().refused(&[words]);
     }
     let early = farm.queue(API_KEY, RunSpec { url: other.at("c.test"), ..bare_spec() }).unwrap();
-    farm.manage(API_KEY, "orgs domains --allow a.test --resource-host b.test --block private.a.test");
+    farm.manage(API_KEY, "orgs domains --allow a.test,unused.test");
+    let (unharmed_site, narrowed) =
+        (Site::page(""), "orgs domains --allow a.test --resource-host b.test --block private.a.test");
+    let unharmed = farm
+        .queue(API_KEY, RunSpec { url: unharmed_site.url.clone(), sites: vec!["*".into()], ..bare_spec() })
+        .unwrap();
+    farm.manage(API_KEY, narrowed);
     let _node = farm.node("only", 1);
+    farm.call(&["watch", &unharmed]).wait().passed();
     farm.call(&["watch", &early]).wait().stopped("blocked", "SITE_REFUSED");
 
     for rest in [
@@ -141,4 +148,56 @@ fn nothing_that_a_member_allows_goes_beyond_the_organisations_domains() {
     let result = farm.run(&site, "sites: ['*']\nsteps: [{goto: /away}]").stopped("blocked", "SITE_REFUSED");
     assert_says(&result["message"], "allows only *.a.test");
     assert_eq!(other.seen().iter().map(Seen::line).collect::<Vec<_>>(), ["GET /b.js"]);
+}
+
+#[test]
+fn a_call_whose_body_comes_after_its_key_was_revoked_is_refused() {
+    let farm = Farm::start(&[]);
+    let (admin, (body, held_back)) = (farm.key("--role admin"), tokio::sync::mpsc::channel(1));
+    let (mut grpc, _runtime) = (tonic::client::Grpc::new(farm.link(&admin)), RUNTIME.enter());
+    RUNTIME.block_on(grpc.ready()).unwrap();
+    let call = paddock_shared::task::spawn(async move {
+        let (request, codec) = (
+            tonic::Request::new(tokio_stream::wrappers::ReceiverStream::new(held_back)),
+            tonic_prost::ProstCodec::<_, ()>::default(),
+        );
+        grpc.client_streaming(request, "/paddock.v1.AdminService/CreateProject".parse().unwrap(), codec).await
+    });
+    farm.manage(&admin, "whoami");
+    farm.manage(API_KEY, &format!("keys revoke {admin}"));
+    body.try_send(CreateProjectRequest { name: "late".into(), ..Default::default() }).unwrap();
+    drop(body);
+    assert_eq!(Failure::from(RUNTIME.block_on(call).unwrap().unwrap_err()).reason, Reason::Unauthenticated);
+}
+
+#[test]
+fn an_effect_key_gives_its_signed_in_checkpoint_only_to_the_same_secrets_or_the_same_submitter() {
+    let farm = Farm::start(&[]);
+    let (ada, eve, mut node) =
+        (farm.key("--role member"), farm.key("--role member"), SimulatedNode::named(&farm, NODE_TOKEN, "only"));
+    let with = |password: &str| {
+        let secret = Secret { source: Some(secret::Source::Value(password.into())), ..Default::default() };
+        RunSpec { effect_key: "one".into(), secrets: [("password".into(), secret)].into(), ..bare_spec() }
+    };
+    let fail = |node: &mut SimulatedNode, lease| {
+        answer(node.client.end_attempt(EndAttemptRequest {
+            lease,
+            reason: Reason::CheckFailed.into(),
+            ..Default::default()
+        }))
+        .unwrap()
+    };
+    farm.queue(&ada, with("right")).unwrap();
+    let run = node.take();
+    node.confirm(&run, Checkpoint { next_step: 2, session: "Ada's cookies".into(), ..Default::default() });
+    fail(&mut node, run.lease);
+
+    let guess = farm.queue(&eve, with("guessed")).unwrap();
+    for (key, password) in [(&eve, "right"), (&ada, "changed")] {
+        let id = farm.queue(key, with(password)).unwrap();
+        let run = node.take();
+        assert_eq!((id_of(&run), run.checkpoint.as_ref().unwrap().session.as_str()), (id.as_str(), "Ada's cookies"));
+        fail(&mut node, run.lease);
+    }
+    assert_eq!(farm.get(&eve, &guess).reason(), Reason::ResumeWouldRepeat);
 }

@@ -159,27 +159,10 @@ fn after_a_rotation_everything_opens_under_the_new_master_key_alone() {
     let mut node = SimulatedNode::named(&farm, NODE_TOKEN, "only");
     let session = Some(SessionUse { save_as: "kept".into(), ..Default::default() });
     let id = farm.queue(API_KEY, RunSpec { session, ..bare_spec() }).unwrap();
-    let (lease, entry, recording) =
-        (node.take().lease, paddock_shared::random_id(), Recording { needs_agent: true, ..Default::default() });
-    let checkpoint = Some(Checkpoint { next_step: 2, url: "there".into(), ..Default::default() });
-    let (kind, state) = (EffectKind::Pay.into(), EffectState::Confirmed.into());
-    let client = &mut node.client;
-    answer(client.claim_effect(ClaimEffectRequest {
-        lease: lease.clone(),
-        id: entry.clone(),
-        step: 1,
-        kind,
-        ..Default::default()
-    }))
-    .unwrap();
-    answer(client.settle_effect(SettleEffectRequest {
-        lease: lease.clone(),
-        id: entry,
-        state,
-        why: String::new(),
-        checkpoint: checkpoint.clone(),
-    }))
-    .unwrap();
+    let (run, recording) = (node.take(), Recording { needs_agent: true, ..Default::default() });
+    let checkpoint = Checkpoint { next_step: 2, url: "there".into(), ..Default::default() };
+    node.confirm(&run, checkpoint.clone());
+    let (lease, checkpoint, client) = (run.lease, Some(checkpoint), &mut node.client);
     answer(client.put_session(PutSessionRequest { lease: lease.clone(), session: "state".into() })).unwrap();
     answer(client.put_recording(PutRecordingRequest {
         lease: lease.clone(),
@@ -212,6 +195,11 @@ fn after_a_rotation_everything_opens_under_the_new_master_key_alone() {
 fn a_private_farm_keeps_its_saved_logins_through_a_rotation() {
     let (workspace, site) = (Workspace::new(), shop());
     save(|arguments| workspace.paddock(arguments));
+    let mut up = Process::start(&mut workspace.paddock(&["up", "--json", "--listen", "127.0.0.1:0"]));
+    up.first_line();
+    workspace.output(&["vault", "rotate"]).refused(&["another command"]);
+    up.signal(Signal::TERM);
+    up.wait();
     assert_eq!(workspace.output(&["vault", "rotate", "--json"]).results()[0]["resealed"], 3);
     let keys = std::fs::read_to_string(workspace.data().join("master.key")).unwrap();
     std::fs::write(workspace.data().join("master.key"), keys.split_once(',').unwrap().0).unwrap();

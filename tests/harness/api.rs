@@ -85,10 +85,9 @@ impl SimulatedNode {
         answer(self.client.end_attempt(EndAttemptRequest { lease: run.lease.clone(), ..Default::default() })).unwrap();
     }
 
-    /// Ends the run with a payment open. Returns the effect's id.
-    pub fn leave_unknown(&mut self, run: &Assignment) -> String {
-        let (id, kind) = (random_id(), EffectKind::Pay.into());
-        let action = "pay the plumber".to_owned();
+    /// Returns the effect's id.
+    fn claim_payment(&mut self, run: &Assignment) -> String {
+        let (id, kind, action) = (random_id(), EffectKind::Pay.into(), "pay the plumber".to_owned());
         let claim = ClaimEffectRequest {
             lease: run.lease.clone(),
             id: id.clone(),
@@ -97,9 +96,25 @@ impl SimulatedNode {
             action,
             ..Default::default()
         };
-        answer(self.client.claim_effect(claim)).unwrap();
-        self.pass(run);
-        id
+        answer(self.client.claim_effect(claim)).map(|_| id).unwrap()
+    }
+
+    /// Ends the run with a payment open. Returns the effect's id.
+    pub fn leave_unknown(&mut self, run: &Assignment) -> String {
+        Some(self.claim_payment(run)).inspect(|_| self.pass(run)).unwrap()
+    }
+
+    /// Makes a payment, and leaves a checkpoint after it.
+    pub fn confirm(&mut self, run: &Assignment, checkpoint: Checkpoint) {
+        let (id, state, checkpoint) = (self.claim_payment(run), EffectState::Confirmed.into(), Some(checkpoint));
+        answer(self.client.settle_effect(SettleEffectRequest {
+            lease: run.lease.clone(),
+            id,
+            state,
+            why: String::new(),
+            checkpoint,
+        }))
+        .unwrap();
     }
 }
 

@@ -21,10 +21,13 @@ type Reply<T> = Result<Response<T>, Status>;
 #[derive(Clone)]
 pub struct Api(pub Arc<Farm>);
 
-/// A request's message, and who [`crate::auth::guard`] found to have sent it.
-fn open<T>(request: Request<T>) -> Result<(Caller, T), Failure> {
-    let (_, mut extensions, message) = request.into_parts();
-    Ok((extensions.remove().ok_or_else(|| Failure::internal("the call was not authenticated"))?, message))
+impl Api {
+    /// A request's message, and who sent it. [`crate::auth::guard`] knew them by the headers, and the body may have
+    /// been held back until after their key was revoked.
+    fn open<T>(&self, request: Request<T>) -> Result<(Caller, T), Failure> {
+        let caller = request.extensions().get().ok_or_else(|| Failure::internal("the call was not authenticated"))?;
+        Ok((self.0.authenticate_again(caller)?, request.into_inner()))
+    }
 }
 
 /// The first span of a run, under the caller's `traceparent`.

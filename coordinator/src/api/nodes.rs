@@ -14,7 +14,7 @@ use tokio_stream::wrappers::ReceiverStream;
 use tonic::{Request, Response, Status, Streaming};
 use tracing::Instrument;
 
-use super::{Api, Reply, open};
+use super::{Api, Reply};
 use crate::{
     auth::Caller,
     confine,
@@ -43,7 +43,7 @@ impl NodeService for Api {
     type AttachStream = Pin<Box<dyn Stream<Item = Result<AttachResponse, Status>> + Send>>;
 
     async fn attach(&self, request: Request<Streaming<AttachRequest>>) -> Reply<Self::AttachStream> {
-        let (node, mut inbox) = open(request)?;
+        let (node, mut inbox) = self.open(request)?;
         let hello = inbox.message().await?.unwrap_or_default();
         if hello.link_version != LINK_VERSION {
             let message = format!(
@@ -82,7 +82,7 @@ impl NodeService for Api {
     }
 
     async fn renew_leases(&self, request: Request<RenewLeasesRequest>) -> Reply<RenewLeasesResponse> {
-        let (node, RenewLeasesRequest { leases }) = open(request)?;
+        let (node, RenewLeasesRequest { leases }) = self.open(request)?;
         // One that is not this node's is answered for as lost.
         let leases: Vec<Lease> =
             leases.into_iter().map(|lease| self.0.check_lease(Some(lease), &node).unwrap_or_default()).collect();
@@ -91,7 +91,7 @@ impl NodeService for Api {
     }
 
     async fn claim_effect(&self, request: Request<ClaimEffectRequest>) -> Reply<ClaimEffectResponse> {
-        let (node, request) = open(request)?;
+        let (node, request) = self.open(request)?;
         let (lease, kind) = (self.0.check_lease(request.lease.clone(), &node)?, request.kind());
         if !is_id(&request.id) || request.step == 0 || matches!(kind, EffectKind::Unspecified | EffectKind::Continue) {
             return Err(Failure::invalid("a claim needs an id, a step and a kind").into());
@@ -108,7 +108,7 @@ impl NodeService for Api {
     }
 
     async fn settle_effect(&self, request: Request<SettleEffectRequest>) -> Reply<SettleEffectResponse> {
-        let (node, request) = open(request)?;
+        let (node, request) = self.open(request)?;
         let (lease, state) = (self.0.check_lease(request.lease.clone(), &node)?, request.state());
         if matches!(state, EffectState::Unspecified | EffectState::Claimed) {
             return Err(Failure::invalid("an entry is settled with a final state").into());
@@ -119,7 +119,7 @@ impl NodeService for Api {
     }
 
     async fn store_steps(&self, request: Request<StoreStepsRequest>) -> Reply<StoreStepsResponse> {
-        let (node, StoreStepsRequest { lease, records, files, output }) = open(request)?;
+        let (node, StoreStepsRequest { lease, records, files, output }) = self.open(request)?;
         let (lease, store) = (self.0.check_lease(lease, &node)?, &self.0.store);
         let run = self.0.state.read_leased(&lease).await?;
         let first = records.first().map_or(0, |record| record.number);
@@ -142,7 +142,7 @@ impl NodeService for Api {
     }
 
     async fn end_attempt(&self, request: Request<EndAttemptRequest>) -> Reply<EndAttemptResponse> {
-        let (node, request) = open(request)?;
+        let (node, request) = self.open(request)?;
         let (lease, reason) = (self.0.check_lease(request.lease.clone(), &node)?, request.reason());
         let EndAttemptRequest { mut message, failed_step, .. } = request;
         // A failover may have lost the run's entries since it began, and a run that has not passed is likely to be retried.
@@ -160,7 +160,7 @@ impl NodeService for Api {
     }
 
     async fn call_model(&self, request: Request<CallModelRequest>) -> Reply<CallModelResponse> {
-        let (node, request) = open(request)?;
+        let (node, request) = self.open(request)?;
         let run = self.leased(request.lease.clone(), &node).await?;
         let daily_cap =
             self.0.directory.read().organisation(&run.organisation).and_then(|its| its.quota?.daily_cost_usd);
@@ -175,7 +175,7 @@ impl NodeService for Api {
     }
 
     async fn get_recording(&self, request: Request<GetRecordingRequest>) -> Reply<GetRecordingResponse> {
-        let (node, GetRecordingRequest { lease, step }) = open(request)?;
+        let (node, GetRecordingRequest { lease, step }) = self.open(request)?;
         let name = recording_name(&self.leased(lease, &node).await?, step)?;
         let sealed = self.0.store.recording(&name).await?;
         let recording = sealed.and_then(|sealed| self.0.vault.open(Purpose::Recording { name: &name }, &sealed).ok());
@@ -183,7 +183,7 @@ impl NodeService for Api {
     }
 
     async fn put_recording(&self, request: Request<PutRecordingRequest>) -> Reply<PutRecordingResponse> {
-        let (node, PutRecordingRequest { lease, step, recording }) = open(request)?;
+        let (node, PutRecordingRequest { lease, step, recording }) = self.open(request)?;
         let run = self.leased(lease, &node).await?;
         if !run.fork {
             let name = recording_name(&run, step)?;
@@ -199,13 +199,13 @@ impl NodeService for Api {
     }
 
     async fn get_session(&self, request: Request<GetSessionRequest>) -> Reply<GetSessionResponse> {
-        let (node, GetSessionRequest { lease }) = open(request)?;
+        let (node, GetSessionRequest { lease }) = self.open(request)?;
         let run = self.leased(lease, &node).await?;
         Ok(Response::new(GetSessionResponse { session: self.0.session(&run.scope(), &run.from_session).await? }))
     }
 
     async fn put_session(&self, request: Request<PutSessionRequest>) -> Reply<PutSessionResponse> {
-        let (node, PutSessionRequest { lease, session }) = open(request)?;
+        let (node, PutSessionRequest { lease, session }) = self.open(request)?;
         self.0.save_session(&self.leased(lease, &node).await?, &session).await?;
         Ok(Response::new(PutSessionResponse {}))
     }

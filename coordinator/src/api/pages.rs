@@ -5,23 +5,23 @@ use paddock_shared::Failure;
 use tonic::{Request, Response};
 use tracing::Instrument;
 
-use super::{Api, Reply, open, submit_span};
+use super::{Api, Reply, submit_span};
 use crate::scan::Stranger;
 
 #[tonic::async_trait]
 impl PageService for Api {
     async fn read_page(&self, request: Request<ReadPageRequest>) -> Reply<ReadPageResponse> {
-        let (span, (caller, request)) = (submit_span(&request), open(request)?);
+        let (span, (caller, request)) = (submit_span(&request), self.open(request)?);
         Ok(Response::new(self.0.read_page(&caller, request).instrument(span).await?))
     }
 
     async fn get_page_part(&self, request: Request<GetPagePartRequest>) -> Reply<GetPagePartResponse> {
-        let (caller, request) = open(request)?;
+        let (caller, request) = self.open(request)?;
         Ok(Response::new(self.0.page_part(&caller, request).await?))
     }
 
     async fn check_page(&self, request: Request<CheckPageRequest>) -> Reply<CheckPageResponse> {
-        let (span, (caller, request)) = (submit_span(&request), open(request)?);
+        let (span, (caller, request)) = (submit_span(&request), self.open(request)?);
         Ok(Response::new(self.0.check_page(&caller, request).instrument(span).await?))
     }
 }

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use paddock_proto::{Grant, Reason, Role, Word};
+use paddock_proto::{Grant, Organisation, Reason, Role, Word};
 use paddock_shared::{Failure, text::clip};
 
 use crate::directory::{DEFAULT, Facts};
@@ -147,6 +147,16 @@ impl Caller {
             return Err(not_yours("project", &format!("{name}/{project}")));
         }
         Ok(Scope { organisation: name.to_owned(), project: project.to_owned(), is_fork: self.is_fork })
+    }
+
+    /// With only the projects that the caller is in.
+    pub fn view_of(&self, organisation: &Organisation) -> Option<Organisation> {
+        let mut seen = organisation.clone();
+        if !self.is_operator() {
+            let grant = self.membership(&organisation.name)?;
+            seen.projects.retain(|project| covers(grant, project));
+        }
+        Some(seen)
     }
 
     /// Whether what belongs to `owner` exists for this caller.

@@ -110,6 +110,10 @@ impl Facts {
         self.by_path.contains_key(&retired_path(name))
     }
 
+    pub fn is_deleted(&self, scope: &Scope) -> bool {
+        self.is_retired(&scope.organisation) || self.is_retired(&scope.to_string())
+    }
+
     pub fn key(&self, hash: &str) -> Option<&ApiKey> {
         at!(self, &key_path(hash), Key)
     }

@@ -126,7 +126,11 @@ impl Directory {
             };
             let event = change.event.get_or_insert_default();
             (event.number, event.actor, event.time) = (number, actor.to_owned(), Some(SystemTime::now().into()));
-            if self.store.create(&change_object(number), json::encode(&change)).await? {
+            // A store that tries again by itself finds its own first try in the way.
+            let path = change_object(number);
+            if self.store.create(&path, json::encode(&change)).await?
+                || self.store.get_message(&path).await?.as_ref() == Some(&change)
+            {
                 self.apply(change);
                 if number.is_multiple_of(SNAPSHOT_PERIOD) {
                     let snapshot = json::encode(&self.read().snapshot());

@@ -8,7 +8,7 @@ use super::{
     facts::{control_path, new_organisation, organisation_path, retired_path},
     identities::organisation_of,
 };
-use crate::{Farm, auth::Caller, confine};
+use crate::{Farm, auth::Caller, confine, state::Filter};
 
 const MAX_ORGANISATIONS: usize = 10_000;
 const MAX_PROJECTS: usize = 1000;
@@ -53,6 +53,14 @@ impl Facts {
 }
 
 impl Farm {
+    /// For an organisation, or `ORGANISATION/PROJECT`, that has been deleted. Its runs' records wait for retention.
+    async fn wind_up(&self, owner: &str) -> Result<(), Failure> {
+        let mut its_runs = Filter::default();
+        its_runs.require_owner(owner);
+        self.cancel_matching(&its_runs, "its project was deleted").await?;
+        self.erase_saved(owner).await
+    }
+
     pub async fn create_organisation(&self, caller: &Caller, name: &str) -> Result<Organisation, Failure> {
         caller.must_operate()?;
         self.edit(caller, |facts| {
@@ -83,7 +91,7 @@ impl Farm {
             Ok((Some(edit.remove(paths.chain([organisation_path(name), control_path(&format!("org:{name}"))]))), ()))
         })
         .await?;
-        self.erase_saved(name).await
+        self.wind_up(name).await
     }
 
     pub async fn set_domains(&self, caller: &Caller, name: &str, domains: &Domains) -> Result<Organisation, Failure> {
@@ -128,6 +136,6 @@ impl Farm {
                 .with_organisation(organisation)
         };
         let organisation = self.edit(caller, edit).await?;
-        self.erase_saved(&format!("{}/{name}", organisation.name)).await.map(|()| organisation)
+        self.wind_up(&format!("{}/{name}", organisation.name)).await.map(|()| organisation)
     }
 }

@@ -139,7 +139,7 @@ impl Farm {
         .await
     }
 
-    /// For an organisation, or `ORGANISATION/PROJECT`, that has been deleted.
+    /// All that an organisation, or `ORGANISATION/PROJECT`, has saved.
     pub async fn erase_saved(&self, owner: &str) -> Result<(), Failure> {
         for folder in ["secrets", "sessions"] {
             self.store.delete_all(&object(&[folder].into_iter().chain(owner.split('/')).collect::<Vec<_>>())).await?;

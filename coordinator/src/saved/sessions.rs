@@ -64,8 +64,12 @@ impl Farm {
         if !asked.from.is_empty() {
             self.session(scope, &asked.from).await.map_err(|failure| failure.at("from"))?;
         }
-        if !asked.save_as.is_empty() && self.stored_session(scope, &asked.save_as).await?.is_none() {
-            check_room(self.list_sessions(scope).await?.len(), MAX_SAVED, "saved sessions")?;
+        if !asked.save_as.is_empty() {
+            let names: Vec<Path> = self.store.list(&folder(scope)).try_collect().await?;
+            // Only then are they read, to see how many have expired.
+            if names.len() >= MAX_SAVED && !names.contains(&session_object(scope, &asked.save_as)) {
+                check_room(self.list_sessions(scope).await?.len(), MAX_SAVED, "saved sessions")?;
+            }
         }
         Ok(())
     }
@@ -81,8 +85,11 @@ impl Farm {
     }
 
     pub async fn save_session(&self, run: &RunDocument, state: &String) -> Result<(), Failure> {
-        if run.save_session.is_empty() {
-            return Err(Failure::new(Reason::PolicyDenied, "the run did not ask to save its session"));
+        if run.save_session.is_empty() || self.directory.read().is_deleted(&run.scope()) {
+            return Err(Failure::new(
+                Reason::PolicyDenied,
+                "the run did not ask to save its session, or its project is gone",
+            ));
         }
         let now = SystemTime::now();
         let saved = Saved {

@@ -63,6 +63,8 @@ pub struct RunDocument {
     pub organisation: String,
     pub project: String,
     pub submitted_by: String,
+    /// A keyed digest of its secrets, logins and headers, and of the session that it starts from.
+    pub credentials: String,
     /// The names of the sessions that it starts from and saves, and how long the latter lasts.
     pub from_session: String,
     pub save_session: String,
@@ -127,6 +129,11 @@ impl RunDocument {
         self.records.chars().filter_map(|digit| digit.to_digit(10)).collect()
     }
 
+    /// A checkpoint is signed in as the run that made it. Every fork may have the same key, so that proves nothing.
+    pub fn may_go_on_from(&self, entry: &Entry) -> bool {
+        entry.credentials == self.credentials || (entry.submitted_by == self.submitted_by && !self.fork)
+    }
+
     /// Each budget's name, what is used of it, and its limit.
     pub fn budgets(&self) -> [(&'static str, f64, f64); 4] {
         [
@@ -187,6 +194,9 @@ pub struct Entry {
     pub ledger: String,
     pub effect_key: String,
     pub run: String,
+    /// That run's.
+    pub submitted_by: String,
+    pub credentials: String,
     pub organisation: String,
     pub project: String,
     pub fork: bool,

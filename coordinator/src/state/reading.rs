@@ -25,6 +25,13 @@ impl Filter {
         self.fields.extend(wanted.map(|wanted| (field.to_owned(), wanted.into())));
     }
 
+    /// `ORGANISATION/PROJECT`, an organisation, or empty for anyone. Only for live runs: others keep no project.
+    pub fn require_owner(&mut self, owner: &str) {
+        for (field, name) in ["organisation", "project"].into_iter().zip(owner.split_terminator('/')) {
+            self.require(field, Some(name));
+        }
+    }
+
     pub fn is_empty(&self) -> bool {
         self.fields.is_empty() && self.reasons.is_none() && self.domain.is_none()
     }

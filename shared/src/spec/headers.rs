@@ -69,7 +69,7 @@ pub fn parse(spec: &RunSpec, url: &Url, secrets: &Secrets) -> Result<Vec<OriginH
         return Err(Failure::invalid(format!("`headers` and `basic_auth` take {MAX_HEADERS} entries between them"))
             .at("headers"));
     }
-    let mut all = each("basic_auth", &spec.basic_auth, |auth| parse_basic_auth(auth, url, secrets))?;
+    let mut all = each("basic_auth", &spec.basic_auth, |auth| parse_basic_auth(auth, spec, url, secrets))?;
     all.extend(each("headers", &spec.headers, |header| parse_header(header, url, secrets))?);
     for (index, header) in all.iter().enumerate() {
         if all[..index].iter().any(|other| other.name == header.name && other.origin == header.origin) {
@@ -120,11 +120,15 @@ fn bound<'a>(secret: &'a RunSecret, name: &str, origin: &Url) -> Result<&'a str,
     )))
 }
 
-fn parse_basic_auth(auth: &BasicAuth, url: &Url, secrets: &Secrets) -> Result<OriginHeader, Failure> {
+fn parse_basic_auth(auth: &BasicAuth, spec: &RunSpec, url: &Url, secrets: &Secrets) -> Result<OriginHeader, Failure> {
     let origin = parse_origin(&auth.origin, url)?;
     let part = |part: &str| {
         let unknown = || Failure::invalid("`login` must name an entry of `logins`; add it there");
-        let secret = secrets.get(&format!("{}.{part}", auth.login)).ok_or_else(unknown);
+        // Two secrets can be named like a login's parts, and one of them could be a seed.
+        let secret = secrets
+            .get(&format!("{}.{part}", auth.login))
+            .filter(|_| spec.logins.contains_key(&auth.login))
+            .ok_or_else(unknown);
         secret.and_then(|secret| bound(secret, &auth.login, &origin)).map_err(|failure| failure.at("login"))
     };
     let (username, password) = (part("username")?, part("password")?);

@@ -55,6 +55,7 @@ if is_new then
   entry.number, entry.ledger, entry.effect_key = ledger.entries, run.ledger, run.effect_key
   entry.run, entry.token, entry.claimed_ms, entry.state = run.id, run.token, now, "claimed"
   entry.organisation, entry.project, entry.fork = run.organisation, run.project, run.fork
+  entry.submitted_by, entry.credentials = run.submitted_by, run.credentials
   entry.digest = run.step_digests[entry.step]
   save_ledger(ledger)
   save_entry(entry)
