@@ -133,14 +133,20 @@ async fn drain(client: &Client, name: String, time: Option<Duration>) -> Result<
     };
     // A supervisor may start another under the same name at once.
     let first = report().await?.unwrap_or_default();
-    let mut is_draining = false;
+    let running =
+        RunFilter { status: RunStatus::Running.into(), node: name.clone(), whole_farm: true, ..Default::default() };
+    let (its_runs, mut is_draining) = (ListRunsRequest { filter: Some(running), ..Default::default() }, false);
     for looks in 0u32.. {
         if !is_draining && looks.is_multiple_of(LOOKS_FOR_AN_ORDER) {
             ask!(client.fleet.drain_node(DrainNodeRequest { name: name.clone(), time: time.and_then(to_proto) }))?;
         }
         tokio::time::sleep(LOOK_PERIOD).await;
-        let Some(now) = report().await?.filter(|now| now.instance == first.instance) else { break };
-        is_draining = now.draining;
+        match report().await? {
+            Some(now) if now.instance == first.instance => is_draining = now.draining,
+            // A node is also missing while it dials another coordinator.
+            None if !ask!(client.runs.list_runs(its_runs.clone()))?.runs.is_empty() => is_draining = true,
+            _ => break,
+        }
     }
     Ok(())
 }

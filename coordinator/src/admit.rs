@@ -92,14 +92,14 @@ impl Farm {
             // The path and query may hold a token, and nothing here can redact it.
             url: valid.url.origin().ascii_serialization(),
             site: host_of(&valid.url).to_owned(),
-            sites: site_patterns(&valid),
+            sites: site_patterns(&valid)?,
             selector: if self.is_private { String::new() } else { label_words(&spec.selector)?.join(" ") },
             priority: if spec.fork { spec.priority.min(0) } else { spec.priority },
             // A fork must not be able to keep the organisation's own runs waiting.
             lock: if spec.lock.is_empty() {
                 String::new()
             } else {
-                format!("{}:{}", if spec.fork { "fork" } else { "own" }, spec.lock)
+                digest([if spec.fork { "fork" } else { "" }, &spec.lock])
             },
             trace_id: telemetry::trace_id(&Span::current()),
             traceparent: telemetry::traceparent(&Span::current()),

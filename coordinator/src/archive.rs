@@ -16,12 +16,14 @@ use crate::{
     metrics::METRICS,
     retention::note_ended,
     state::{Filter, RunDocument, Sealed, Snapshot},
-    store::{PARALLEL_CALLS, object},
+    store::object,
 };
 
 const PERIOD: Duration = Duration::from_millis(500);
 /// Keeps any one script short, since Redis runs nothing beside it.
 const BATCH: usize = 100;
+/// A write to S3 takes tens of milliseconds, and a thousand runs may end in a second.
+const PARALLEL_WRITES: usize = 50;
 
 pub fn checkpoint_object(ledger: &str, entry: &str) -> Path {
     object(&["checkpoints", ledger, entry])
@@ -54,7 +56,7 @@ impl Farm {
             let ended =
                 self.state.read_runs(&ids.iter().map(String::as_str).collect::<Vec<_>>(), &Filter::default()).await?;
             let writes: Vec<_> = ended.values().flatten().map(|snapshot| self.archive_run(snapshot)).collect();
-            let results = stream::iter(writes).buffer_unordered(PARALLEL_CALLS).try_collect::<()>();
+            let results = stream::iter(writes).buffer_unordered(PARALLEL_WRITES).try_collect::<()>();
             tokio::try_join!(results, note_ended(&self.store, &ids, SystemTime::now()))?;
             for id in self.state.retire(&ids).await?.keys() {
                 ended.get(id).into_iter().flatten().for_each(|snapshot| account_for(&snapshot.run));

@@ -20,7 +20,9 @@ use crate::{
 
 const MAX_WEIGHT: u32 = 1000;
 const MAX_CONTROLS: usize = 10_000;
-pub const MAX_NODE_NAME_BYTES: usize = 253;
+const MAX_SITE_PATTERNS: usize = 1000;
+/// Of a host, and of a node, which is often named for one.
+pub const MAX_NAME_BYTES: usize = 253;
 
 #[derive(Debug, Clone, clap::Args)]
 #[command(next_help_heading = "Quotas")]
@@ -37,13 +39,20 @@ pub struct QuotaOptions {
 }
 
 /// Every pattern that a site rule for this run could have, with spaces between them.
-pub fn site_patterns(run: &ValidRun) -> String {
-    let patterns = run.addresses.iter().flat_map(|(_, url)| {
+pub fn site_patterns(run: &ValidRun) -> Result<String, Failure> {
+    let mut patterns = std::collections::BTreeSet::new();
+    for (field, url) in &run.addresses {
         let host = host_of(url);
+        if host.len() > MAX_NAME_BYTES || patterns.len() > MAX_SITE_PATTERNS {
+            let message = format!(
+                "a host has at most {MAX_NAME_BYTES} bytes, and a run's hosts and their domains number at most {MAX_SITE_PATTERNS}"
+            );
+            return Err(Failure::invalid(message).at(field));
+        }
         let domains = std::iter::successors(url.domain().map(|_| host), |domain| Some(domain.split_once('.')?.1));
-        domains.map(|domain| format!("*.{domain}")).chain([host.to_owned()])
-    });
-    Vec::from_iter(patterns.collect::<std::collections::BTreeSet<_>>()).join(" ")
+        patterns.extend(domains.map(|domain| format!("*.{domain}")).chain([host.to_owned()]));
+    }
+    Ok(Vec::from_iter(patterns).join(" "))
 }
 
 fn site_subject(site: &str) -> Result<String, Failure> {

@@ -36,7 +36,12 @@ impl Farm {
 
     /// One batch for each class of node. If there may be more to do, it asks for another round.
     async fn fill_slots(self: &Arc<Self>, deliveries: &mut JoinSet<()>) -> Result<(), Failure> {
+        // Once one class has run dry, it is known which labels the runs that are left need.
+        let mut unmet: Option<Vec<String>> = None;
         for class in self.fleet.classes_with_room() {
+            if unmet.as_ref().is_some_and(|unmet| !unmet.iter().any(|selector| class.meets(selector))) {
+                continue;
+            }
             let (slots, version) = (self.fleet.free_slots(&class, BATCH), self.directory.read().number);
             let names: Vec<&str> = slots.iter().map(|slot| slot.name.as_str()).collect();
             let batch = self.state.lease(&self.pool, version, &class, &names, self.policy.lease_time).await?;
@@ -46,13 +51,13 @@ impl Farm {
             if batch.is_stale || batch.has_more || batch.leased.len() == BATCH {
                 self.fleet.wake.notify_one();
             }
+            if batch.leased.len() < slots.len() && class.organisation.is_none() {
+                unmet = Some(batch.unmet.into_keys().collect());
+            }
             for (slot, leased) in slots.into_iter().zip(batch.leased) {
                 self.fleet.take_slot(slot.link);
                 let span = span_under!(&leased.run.traceparent, "dispatch", run = leased.run.id);
                 deliveries.spawn(self.clone().deliver(slot, leased).instrument(span));
-            }
-            if batch.is_idle {
-                break;
             }
         }
         Ok(())

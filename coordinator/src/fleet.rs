@@ -24,6 +24,12 @@ pub struct Class {
     pub organisation: Option<String>,
 }
 
+impl Class {
+    pub fn meets(&self, selector: &str) -> bool {
+        selector.split(' ').all(|wanted| self.labels.iter().any(|label| label == wanted))
+    }
+}
+
 /// Who is at the other end of a link.
 pub struct Peer {
     pub link: LinkId,
@@ -34,7 +40,7 @@ pub struct Peer {
 struct Attached {
     peer: Arc<Peer>,
     outbox: Outbox,
-    class: Class,
+    class: Arc<Class>,
     status: NodeStatus,
 }
 
@@ -58,7 +64,7 @@ struct Links {
     last: LinkId,
     all: HashMap<LinkId, Attached>,
     /// The nodes that would take a run now, by how many.
-    with_room: HashMap<Class, BTreeSet<(u32, LinkId)>>,
+    with_room: HashMap<Arc<Class>, BTreeSet<(u32, LinkId)>>,
 }
 
 impl Links {
@@ -100,7 +106,7 @@ impl Fleet {
         let status = NodeStatus { name: name.clone(), cordoned, ..NodeStatus::default() };
         let mut links = lock(&self.links);
         links.last += 1;
-        let (link, class) = (links.last, Class { labels: Vec::new(), organisation });
+        let (link, class) = (links.last, Arc::new(Class { labels: Vec::new(), organisation }));
         links.insert(Attached { peer: Arc::new(Peer { link, name, caller }), outbox, class, status });
         link
     }
@@ -118,7 +124,7 @@ impl Fleet {
         lock(&self.links).change(link, |node| {
             node.status.free_slots = node.status.free_slots.saturating_add(free_slots);
             if let Some(labels) = labels {
-                (node.class.labels, node.status.report) = (labels, report);
+                (Arc::make_mut(&mut node.class).labels, node.status.report) = (labels, report);
             }
         });
         self.wake.notify_one();
@@ -163,8 +169,12 @@ impl Fleet {
         lock(&self.links).all.values().map(|node| node.status.clone()).collect()
     }
 
-    pub fn classes_with_room(&self) -> Vec<Class> {
-        lock(&self.links).with_room.keys().cloned().collect()
+    /// The one with the roomiest node first.
+    pub fn classes_with_room(&self) -> Vec<Arc<Class>> {
+        let mut classes: Vec<_> =
+            lock(&self.links).with_room.iter().map(|(class, nodes)| (nodes.last().copied(), class.clone())).collect();
+        classes.sort_unstable_by_key(|(room, _)| std::cmp::Reverse(*room));
+        classes.into_iter().map(|(_, class)| class).collect()
     }
 
     /// Up to `most` free slots of a class, in the order that spreads runs over the roomiest nodes.

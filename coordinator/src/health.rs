@@ -8,7 +8,7 @@ use paddock_shared::{Failure, probes};
 use tokio::time::{Instant, timeout};
 use tonic_health::{ServingStatus, server::HealthReporter};
 
-use crate::{Farm, store::object, vault::fingerprint_key_object};
+use crate::{Farm, state::key, store::object, vault::fingerprint_key_object};
 
 const HEALTH_PERIOD: Duration = Duration::from_secs(1);
 /// Each probe of S3 costs money, so its answer serves this long.
@@ -35,10 +35,11 @@ impl Farm {
 
     /// Anyone may ask, so the answer names no host or path.
     async fn readiness(&self) -> Result<(), &'static str> {
-        let ping = redis::cmd("PING");
-        match tokio::join!(self.state.query::<()>(&ping), self.check_store()) {
+        // It writes nothing, and a Redis that is full or read-only still refuses it.
+        let mut write = redis::cmd("SET");
+        match tokio::join!(self.state.query::<()>(write.arg(key(&["probe"])).arg("").arg("XX")), self.check_store()) {
             _ if self.stopping.is_cancelled() => Err("the coordinator is stopping"),
-            (Err(_), _) => Err("Redis does not answer"),
+            (Err(_), _) => Err("Redis takes no writes"),
             (_, Err(_)) => Err("the store does not answer"),
             _ => Ok(()),
         }

@@ -65,6 +65,7 @@ use crate::{
 
 /// For the calls that are under way at a stop. A model's answer that is lost must be paid for again.
 const STOPPING_TIME: Duration = Duration::from_secs(25);
+const STORING_TIME: Duration = Duration::from_secs(5);
 
 /// The operator's settings.
 #[derive(Debug, Clone, clap::Args)]
@@ -262,7 +263,7 @@ impl Coordinator {
                 let _ = tokio::time::timeout(STOPPING_TIME, &mut serving).await;
                 farm.post_nodes(Vec::new()).await?;
             }
-            farm.archive().await
+            tokio::time::timeout(STORING_TIME, farm.archive()).await.unwrap_or(Ok(()))
         };
         if let Err(failure) = stopping.await {
             tracing::warn!(%failure, "results wait to be stored");

@@ -66,12 +66,15 @@ impl Farm {
     }
 
     pub async fn list_runs(&self, caller: &Caller, request: &ListRunsRequest) -> Result<ListRunsResponse, Failure> {
-        let (filter, owner) = self.filter(caller, &request.filter.clone().unwrap_or_default(), Role::Viewer)?;
+        let asked = request.filter.clone().unwrap_or_default();
+        let (filter, owner) = self.filter(caller, &asked, Role::Viewer)?;
+        let is_live = matches!(asked.status(), RunStatus::Queued | RunStatus::Running);
+        let index = if is_live { Index::LiveNewestFirst(&owner) } else { Index::RunsNewestFirst(&owner) };
         let (size, mut after) = (paging::size(request.page_size), Some(paging::position(&request.page_token)?));
         let (batch, mut found) = (if filter.is_empty() { size + 1 } else { SCAN_BATCH }, Vec::new());
         'scanning: for _ in 0..MAX_RUNS_SCANNED / batch {
             let Some(from) = after.clone() else { break };
-            let page = self.state.scan(Index::RunsNewestFirst(&owner), &from, batch).await?;
+            let page = self.state.scan(index, &from, batch).await?;
             let ids: Vec<&str> = page.iter().map(|(id, _)| id.as_str()).collect();
             let mut matching = self.state.read_runs(&ids, &filter).await?;
             for (id, position) in &page {

@@ -83,8 +83,12 @@ impl Retention<'_> {
         {
             let Some(mut stored) = self.store.run(&id).await? else { continue };
             self.state.refresh_effects(&mut stored).await?;
-            let effects = stored.run.iter().flat_map(|run| &run.effects);
-            if effects.into_iter().any(|effect| effect.run_id == id && effect.state() == EffectState::Unknown) {
+            let own: Vec<_> =
+                stored.run.iter().flat_map(|run| &run.effects).filter(|effect| effect.run_id == id).collect();
+            // One that was known becomes unknown if Redis loses it and its key is used again.
+            let unknown_again =
+                self.state.read_unknown(&own.iter().map(|effect| effect.id.as_str()).collect::<Vec<_>>()).await?;
+            if !unknown_again.is_empty() || own.iter().any(|effect| effect.state() == EffectState::Unknown) {
                 held.push(id);
             } else if stage == WITH_EVIDENCE {
                 // First, so that the result never counts records that are gone. It also keeps what has been resolved since.
@@ -93,6 +97,9 @@ impl Retention<'_> {
                 self.store.delete_evidence(&id).await?;
 
                 trimmed.push(id);
+            } else if self.state.query(redis::cmd("EXISTS").arg(key(&["ledger", &stored.ledger]))).await? {
+                // Another run has used the key since, or an effect was resolved. Its claim objects need a run to go with.
+                if own.is_empty() { self.store.delete_all(&object(&["runs", &id])).await? } else { held.push(id) }
             } else {
                 self.forget_key(&id, &stored.ledger, now).await?;
                 self.store.delete_all(&object(&["runs", &id])).await?;
@@ -106,7 +113,8 @@ impl Retention<'_> {
     /// If Redis has lost the ledger, the claim objects are all that guards the key. So they go only when each is old
     /// and no other run that made one is still kept. The last such run to go takes them along.
     async fn forget_key(&self, leaving: &str, ledger: &str, now: u64) -> Result<(), Failure> {
-        if ledger.is_empty() || self.state.query(redis::cmd("EXISTS").arg(key(&["ledger", ledger]))).await? {
+        // With no name, the folders below would be every key's.
+        if ledger.is_empty() {
             return Ok(());
         }
         for claim in self.store.claims(ledger).await? {

@@ -35,7 +35,7 @@ where
     answered_within(std::time::Duration::MAX, call).await
 }
 
-/// The same, but it begins no new try after `patience`.
+/// The same, but it gives up once the other side has been away for `patience`.
 pub async fn answered_within<T, F>(
     patience: std::time::Duration,
     mut call: impl FnMut() -> F,
@@ -43,10 +43,17 @@ pub async fn answered_within<T, F>(
 where
     F: Future<Output = Result<tonic::Response<T>, tonic::Status>>,
 {
-    let (started, mut backoff) = (std::time::Instant::now(), Backoff::default());
+    // A call that waits for a run may be held for long, and then be sent on by each coordinator that restarts.
+    const MAX_LONG_TRIES: u32 = 5;
+    let (mut away_since, mut long_tries, mut backoff) = (std::time::Instant::now(), 0, Backoff::default());
     loop {
-        match call().await.map_err(crate::Failure::from) {
-            Err(failure) if failure.is_maybe_done() && started.elapsed() < patience => {
+        let sent = std::time::Instant::now();
+        let answer = call().await.map_err(crate::Failure::from);
+        if sent.elapsed() > patience && long_tries < MAX_LONG_TRIES {
+            (away_since, long_tries) = (std::time::Instant::now(), long_tries + 1);
+        }
+        match answer {
+            Err(failure) if failure.is_maybe_done() && away_since.elapsed() < patience => {
                 tracing::debug!(%failure, "sending a call again")
             }
             answer => return answer.map(tonic::Response::into_inner),

@@ -115,7 +115,7 @@ fn one_slot_serves_on_after_a_caller_or_a_browser_goes_as_its_run_starts() {
 
 #[test]
 fn a_draining_node_takes_no_run_and_exits_however_its_last_run_ends() {
-    for (ending, rest) in [("crash", ""), ("timeout", "budget: {time: 3s}\n"), ("deadline", "")] {
+    for (ending, rest) in [("crash", ""), ("timeout", "budget: {time: 6s}\n"), ("deadline", "")] {
         let (farm, site) = (Farm::start(&[]), site_holding(&CancellationToken::new()));
         let mut node = node_with(&farm, "--slots 2 --drain-time 1h --json --status-listen 127.0.0.1:0");
         let status = serde_json::from_str::<Value>(&node.first_line()).unwrap()["status"].as_str().unwrap().to_owned();

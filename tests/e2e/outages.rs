@@ -81,7 +81,7 @@ fn while_the_store_or_redis_is_away_the_farm_is_not_ready_and_work_waits() {
     assert!(payments.judge().iter().all(|result| result["status"] == "passed"));
 
     farm.redis.as_ref().unwrap().signal(Signal::STOP);
-    becomes(503, "Redis does not answer");
+    becomes(503, "Redis takes no writes");
     assert_eq!(http_get(&farm.server, "/livez").0, 200);
     farm.redis.as_ref().unwrap().signal(Signal::CONT);
     becomes(200, "ready");

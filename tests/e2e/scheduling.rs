@@ -144,7 +144,7 @@ fn a_pause_or_a_cap_holds_back_only_its_own_runs_and_outlasts_redis() {
 
 #[test]
 fn a_pause_stops_the_queues_clock() {
-    let farm = Farm::start(&["--max-queue-time", "1s"]);
+    let farm = Farm::start(&["--max-queue-time", "4s"]);
     farm.manage(API_KEY, "fleet pause --site a.test");
     let (paused, unpaused) = (farm.queue(API_KEY, bare_spec()).unwrap(), farm.queue(API_KEY, on("b.test")).unwrap());
     farm.call(&["watch", &unpaused]).wait().stopped("error", "QUEUE_TIMEOUT");
@@ -230,4 +230,48 @@ fn a_node_of_another_link_version_is_told_so() {
     let hello = stream::iter([AttachRequest { node: "old".into(), link_version: 999, ..Default::default() }]);
     let refusal = answer(node_service_client::NodeServiceClient::new(farm.link(NODE_TOKEN)).attach(hello)).unwrap_err();
     assert!(refusal.reason == Reason::VersionMismatch && refusal.message.contains("999"), "{refusal}");
+}
+
+#[test]
+fn those_that_come_with_one_run_at_a_time_do_not_starve_a_backlog() {
+    let farm = Farm::start(&LONG_LEASES);
+    let [a, b, waiting] = members(&farm, ["a", "b", "waiting"]);
+    flood(&farm, &waiting, &bare_spec(), 30);
+    [&a, &b].into_iter().for_each(|key| flood(&farm, key, &bare_spec(), 1));
+    let mut node = SimulatedNode::named(&farm, NODE_TOKEN, "only");
+    let turns = (0..30).map(|_| {
+        let run = node.take();
+        node.pass(&run);
+        [("a", &a), ("b", &b)]
+            .iter()
+            .filter(|(name, _)| *name == run.organisation)
+            .for_each(|(_, key)| flood(&farm, key, &bare_spec(), 1));
+        run.organisation
+    });
+    let turns: Vec<String> = turns.collect();
+    assert!(
+        ["a", "b", "waiting"].iter().all(|name| turns.iter().filter(|turn| turn == name).count() >= 6),
+        "{turns:?}"
+    );
+}
+
+#[test]
+fn public_scans_never_hold_more_than_their_slots() {
+    let farm = Farm::start(&[
+        "--lease-time",
+        "10m",
+        "--public-scan",
+        "--scan-private",
+        "--scans-an-hour",
+        "9",
+        "--max-running-scans",
+        "1",
+    ]);
+    let _strangers = [(); 3]
+        .map(|()| Process::start(&mut farm.workspace.paddock(&["scan", "http://a.test:1/", "--server", &farm.server])));
+    wait_until("the scans wait", || farm.metric("runs_queued") == 3.0);
+    let mut node = SimulatedNode::named(&farm, NODE_TOKEN, "only");
+    assert_eq!(node.take().organisation, "_scan");
+    flood(&farm, API_KEY, &bare_spec(), 3);
+    assert_eq!([(); 3].map(|()| node.take().organisation), ["default"; 3]);
 }

@@ -108,23 +108,26 @@ fn one_trace_runs_from_the_caller_through_queue_steps_claims_and_model_calls_acr
 }
 
 #[test]
-fn metrics_count_what_was_stopped_refused_lost_and_left_unknown() {
+fn metrics_count_what_was_lost_and_left_unknown() {
     let farm = Farm::start(&["--lease-time", "2s"]);
     let mut simulated = SimulatedNode::named(&farm, NODE_TOKEN, "silent");
     farm.queue(API_KEY, bare_spec()).unwrap();
     let run = simulated.take();
     simulated.leave_unknown(&run);
-    let silent = farm.queue(API_KEY, bare_spec()).unwrap();
+    farm.queue(API_KEY, bare_spec()).unwrap();
     simulated.take();
     wait_until("the lease has ended and the run waits", || farm.metric("queue_oldest_wait_seconds") > 0.0);
     assert_eq!(
         ["leases_lost_total", "effects_unknown", "runs_queued", "runs_running"].map(|name| farm.metric(name)),
         [1.0, 1.0, 1.0, 0.0]
     );
-    farm.manage(API_KEY, &format!("cancel {silent}"));
-    farm.queue("wrong", bare_spec()).unwrap_err();
+}
 
-    let _node = farm.node("real", 1);
+#[test]
+fn metrics_count_what_was_stopped_refused_and_exhausted() {
+    let farm = Farm::start(&[]);
+    farm.queue("wrong", bare_spec()).unwrap_err();
+    let _node = farm.node("the-nodes-name", 1);
     let twice = "<img src=//blocked.test/a><button onclick=\"for (const n of [1, 2]) fetch('/pay', {method: 'POST'})\">Pay now</button>";
     let site = Site::page(twice);
     let rest = "effect_key: one\nblock: [blocked.test]\nsteps: [{click: {text: Pay now}}]";
@@ -140,5 +143,5 @@ fn metrics_count_what_was_stopped_refused_lost_and_left_unknown() {
         assert_eq!(farm.metric(name), 1.0, "{name}");
     }
     let text = http_get(&farm.server, "/metrics").1;
-    assert!(["default", "a.test", "silent", &silent].iter().all(|unbounded| !text.contains(unbounded)), "{text}");
+    assert!(["default", "a.test", "the-nodes-name"].iter().all(|unbounded| !text.contains(unbounded)), "{text}");
 }

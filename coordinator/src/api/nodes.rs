@@ -18,7 +18,7 @@ use super::{Api, Reply};
 use crate::{
     auth::Caller,
     confine,
-    controls::MAX_NODE_NAME_BYTES,
+    controls::MAX_NAME_BYTES,
     fleet::LinkId,
     ledger,
     metrics::METRICS,
@@ -53,10 +53,8 @@ impl NodeService for Api {
             return Err(Failure::new(Reason::VersionMismatch, message).into());
         }
         let name = hello.node;
-        if !(1..=MAX_NODE_NAME_BYTES).contains(&name.len()) || name.contains(char::is_control) {
-            return Err(
-                Failure::invalid(format!("a node's name is one line of 1 to {MAX_NODE_NAME_BYTES} bytes")).into()
-            );
+        if !(1..=MAX_NAME_BYTES).contains(&name.len()) || name.contains(char::is_control) {
+            return Err(Failure::invalid(format!("a node's name is one line of 1 to {MAX_NAME_BYTES} bytes")).into());
         }
         let (outbox, outgoing) = mpsc::channel(OUTBOX_MESSAGES);
         let attachment =

@@ -77,10 +77,8 @@ impl Expected {
             && (has_gpu || run.selector.is_empty())
     }
 
-    /// Of those that wait for a lock, one is next in line and the others wait for it, so only runs without are ranked.
     fn lease(&mut self, leased: Option<RunDocument>, has_gpu: bool) {
-        let rivals: Vec<_> =
-            self.queued.values().filter(|run| run.lock.is_empty() && self.may_go(run, has_gpu)).collect();
+        let rivals: Vec<_> = self.queued.values().filter(|run| self.may_go(run, has_gpu)).collect();
         let Some(run) = leased else { return assert!(rivals.is_empty(), "a slot was left idle") };
         assert!(self.may_go(&run, has_gpu), "{run:?}");
         let busy = |run: &RunDocument| self.count(|other| other.organisation == run.organisation);
@@ -149,7 +147,7 @@ async fn play(state: &State, events: Vec<Event>) {
     }
     assert!(expected.queued.is_empty(), "{:?} never went", expected.queued.keys());
     let keys: Vec<String> = state.query(redis::cmd("KEYS").arg("*")).await.unwrap();
-    let of_queue = ["lane", "lock", "ready", "shares", "busy-sites", "queue", "due"];
+    let of_queue = ["lane", "lock", "ready", "shares", "busy-sites", "queue", "due", "live"];
     assert!(
         !keys.iter().any(|key| of_queue.iter().any(|part| key.starts_with(&crate::state::key(&[part])))),
         "{keys:?}"

@@ -151,6 +151,7 @@ impl State {
     pub async fn scan(&self, index: Index<'_>, after: &str, count: usize) -> Result<Vec<(String, String)>, Failure> {
         let (command, name, start, end) = match index {
             Index::RunsNewestFirst(owner) => ("ZREVRANGEBYLEX", ["runs", owner], "+", "-"),
+            Index::LiveNewestFirst(owner) => ("ZREVRANGEBYLEX", ["live", owner], "+", "-"),
             Index::UnknownOldestFirst(owner) => ("ZRANGEBYLEX", ["unknown", owner], "-", "+"),
         };
         let start = if after.is_empty() { start.to_owned() } else { format!("({after}") };
@@ -168,6 +169,7 @@ impl State {
 pub enum Index<'a> {
     /// Of `ORGANISATION/PROJECT`.
     RunsNewestFirst(&'a str),
+    LiveNewestFirst(&'a str),
     /// Of an organisation.
     UnknownOldestFirst(&'a str),
 }

@@ -10,10 +10,13 @@ use serde_json::{Map, Value, json};
 use super::{Filter, Leased, RunDocument, Snapshot, State, key, scripts::script};
 use crate::fleet::Class;
 
-/// Queued and running runs in one pool. At a few KiB each, they fit in a small Redis.
+/// Queued, running and unstored runs in one pool. At a few KiB each, they fit in a small Redis.
 const MAX_LIVE_RUNS: usize = 200_000;
 /// Of one organisation's queued specs, sealed.
 const MAX_QUEUED_BYTES: usize = 512 << 20;
+
+/// Each costs every dispatch for its organisation a look.
+const MAX_LANES: usize = 256;
 
 #[derive(Deserialize)]
 #[serde(untagged)]
@@ -32,13 +35,13 @@ pub struct Batch {
     pub is_stale: bool,
     /// Another call may find a run that this one did not.
     pub has_more: bool,
-    /// No node of any class would get a run.
-    pub is_idle: bool,
+    /// As a set: the selectors of runs that could have gone but for the nodes' labels.
+    pub unmet: HashMap<String, bool>,
 }
 
 impl State {
     pub async fn submit(&self, run: &RunDocument, sealed_spec: &str) -> Result<Submitted, Failure> {
-        let args = json!({"run": run, "spec": sealed_spec, "max_live_runs": MAX_LIVE_RUNS, "max_queued_bytes": MAX_QUEUED_BYTES});
+        let args = json!({"run": run, "spec": sealed_spec, "max_live_runs": MAX_LIVE_RUNS, "max_queued_bytes": MAX_QUEUED_BYTES, "max_lanes": MAX_LANES});
         self.run(script!("submit"), args).await
     }
 

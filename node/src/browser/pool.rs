@@ -29,6 +29,7 @@ const MAX_IDLE_BROWSERS: usize = 3;
 const IDLE_TIME: Duration = Duration::from_secs(60);
 /// Also the pace at which a browser that keeps dying while idle is started again.
 const LOOK_PERIOD: Duration = Duration::from_secs(1);
+const MAX_STARTS: u32 = 3;
 /// The key of the browser that is started before any run has come.
 const UNUSED: &str = "";
 
@@ -94,7 +95,7 @@ impl Browsers {
         loop {
             let browser = match first.take() {
                 Some(first) => first,
-                None => Browser::start(&self.options, self.network.clone()).await?,
+                None => self.start_another().await?,
             };
             let (mut spares, mut runs, born) = (VecDeque::new(), 0, Instant::now());
             let create = || task::spawn(Context::create(browser.link.clone(), browser.contexts.token()));
@@ -119,6 +120,18 @@ impl Browsers {
             tracing::info!(cause, runs, "a browser is replaced");
             *lock(&self.restarts).entry(cause.to_owned()).or_default() += 1;
         }
+    }
+
+    /// The node gives up all its runs if this fails, so one bad moment is not enough.
+    async fn start_another(&self) -> anyhow::Result<Browser> {
+        for _ in 1..MAX_STARTS {
+            match Browser::start(&self.options, self.network.clone()).await {
+                Ok(browser) => return Ok(browser),
+                Err(error) => tracing::warn!(%error, "a browser did not start; trying again"),
+            }
+            tokio::time::sleep(LOOK_PERIOD).await;
+        }
+        Browser::start(&self.options, self.network.clone()).await
     }
 
     /// Why the browser must take no more runs.

@@ -4,7 +4,9 @@
 -- For each organisation: how many runs one call may find to be waiting in the wrong place, and move.
 local MAX_MOVES = 50
 local RANKS_AT_ONCE = 16
-local pool, leased, moves, has_more = args.pool, {}, {}, false
+-- Less than any organisation's turn.
+local MOMENT = 1e-4
+local pool, leased, moves, unmet, has_more = args.pool, {}, {}, {}, false
 
 if tonumber(redis.call("HGET", key("policy", pool), "version") or 0) < args.policy_version then
   return ok({ is_stale = true })
@@ -12,15 +14,16 @@ end
 
 local function is_open(lane)
   local selector, sites = lane:match("(.*)|(.*)")
-  for label in selector:gmatch("%S+") do
-    if not args.labels[label] then
-      return false
-    end
-  end
   for site in sites:gmatch("%S+") do
     local limits = rule(pool, "site:" .. site) or {}
     local running = tonumber(redis.call("HGET", key("busy-sites", pool), site) or 0)
     if limits.paused or running >= (limits.max_running or math.huge) then
+      return false
+    end
+  end
+  for label in selector:gmatch("%S+") do
+    if not args.labels[label] then
+      unmet[selector] = true
       return false
     end
   end
@@ -30,7 +33,7 @@ end
 local function first_in_line(organisation)
   local id, best
   for _, lane in ipairs(redis.call("SMEMBERS", key("lanes", pool, organisation))) do
-    local head = is_open(lane) and redis.call("ZRANGE", key("lane", pool, organisation, lane), 0, 0, "WITHSCORES")
+    local head = is_open(lane) and redis.call("ZRANGE", key("lanes", pool, organisation, lane), 0, 0, "WITHSCORES")
     if head and (not best or tonumber(head[2]) < best) then
       id, best = head[1], tonumber(head[2])
     end
@@ -81,6 +84,11 @@ for index, node in ipairs((rule(pool, "farm") or {}).paused and {} or args.nodes
   share.pass, share.served_ms = share.pass + 1 / (quota(pool, run.organisation).weight or 1), now
   redis.call("HSET", key("shares", pool), run.organisation, cjson.encode(share))
   count(run, -1, 1)
+  -- Those that come with one run at a time must not go ahead of one that waits, time after time.
+  local first = share.queued == 1 and tonumber(redis.call("ZRANGE", key("ready", pool), 0, 0, "WITHSCORES")[2] or 0)
+  if first and first < 0 then
+    redis.call("HSET", key("clocks", pool), "pass", math.max(first - IDLE_RANK + MOMENT, last_pass(pool)))
+  end
   if run.lock ~= "" then
     redis.call("SET", lock_key("lock", run), run.id)
   end
@@ -101,5 +109,4 @@ end
 for organisation in pairs(moves) do
   save_share(pool, organisation, load_share(pool, organisation))
 end
-local is_idle = redis.call("EXISTS", key("ready", pool)) == 0
-return ok({ leased = leased[1] and leased, has_more = has_more, is_idle = is_idle })
+return ok({ leased = leased[1] and leased, has_more = has_more, unmet = unmet })

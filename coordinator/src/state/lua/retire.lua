@@ -8,8 +8,9 @@ for _, id in ipairs(args.ids) do
     for _, field in ipairs({ "organisation", "site", "node", "trace_id", "reason", "fork" }) do
       summary[field] = run[field]
     end
-    redis.call("SET", key("ended", id), cjson.encode(summary), "PX", RETENTION_MS)
+    -- First, because a Redis that is full refuses a script only if its first write needs memory.
     redis.call("DEL", key("run", id), key("output", id))
+    redis.call("SET", key("ended", id), cjson.encode(summary), "PX", RETENTION_MS)
     retired[id] = true
   end
   redis.call("ZREM", key("unarchived"), id)

@@ -12,10 +12,15 @@ end
 
 local share, max_queued = load_share(run.pool, run.organisation), quota(run.pool, run.organisation).max_queued
 run.spec_bytes = #args.spec
+local lanes = key("lanes", run.pool, run.organisation)
+local is_one_lane_too_many = redis.call("SCARD", lanes) >= args.max_lanes and run.selector ~= ""
+  and redis.call("SISMEMBER", lanes, lane_of(run)) == 0
+local held = redis.call("ZCARD", key("due", run.pool)) + redis.call("ZCARD", key("unarchived"))
 -- However full the farm is, it has room for one run of each organisation.
 local full = max_queued and share.queued >= max_queued and "the organisation's quota of " .. max_queued .. " queued"
   or share.bytes + run.spec_bytes > args.max_queued_bytes and "the room for the organisation's queued specs"
-  or share.queued > 0 and redis.call("ZCARD", key("due", run.pool)) >= args.max_live_runs and "the farm's queue"
+  or is_one_lane_too_many and "the organisation's room for different selectors"
+  or share.queued > 0 and held >= args.max_live_runs and "the farm's queue"
 if full then
   -- The longer ago the last run left this queue, the later the next is likely to.
   local seconds = math.min(math.ceil((now + 1 - share.served_ms) / 1000), 60)
@@ -27,8 +32,9 @@ if run.request_id ~= "" then
   redis.call("SET", key("request", run.request), cjson.encode({ id = run.id, digest = run.digest_of_request }))
 end
 redis.call("SET", key("spec", run.id), args.spec)
-for _, owner in ipairs({ "", run.organisation .. "/" .. run.project }) do
-  redis.call("ZADD", key("runs", owner), 0, string.format("%013d:%s", now, run.id))
+for _, owner in ipairs(owners(run)) do
+  redis.call("ZADD", key("live", owner), 0, position(run))
+  redis.call("ZADD", key("runs", owner), 0, position(run))
   redis.call("ZREMRANGEBYLEX", key("runs", owner), "-", string.format("(%013d", now - RETENTION_MS))
   redis.call("PEXPIRE", key("runs", owner), RETENTION_MS)
 end

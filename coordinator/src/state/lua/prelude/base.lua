@@ -70,3 +70,12 @@ local function matches(run, filter)
   return (not filter.reasons or filter.reasons[run.reason])
     and (not filter.domain or ("." .. run.site):sub(-#filter.domain - 1) == "." .. filter.domain)
 end
+
+-- Whose lists a run is in, the farm's and its project's, and its place in them.
+local function owners(run)
+  return { "", run.organisation .. "/" .. run.project }
+end
+
+local function position(run)
+  return string.format("%013d:%s", run.created_ms, run.id)
+end

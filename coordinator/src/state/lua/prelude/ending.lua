@@ -7,10 +7,14 @@ local function stop_clock(run)
   end
 end
 
-local function pass_on(ledger)
+-- The next run's time in the queue begins now, unless it has been waiting behind one that no node took.
+local function pass_on(ledger, ended)
   ledger.holder = redis.call("LPOP", key("waiting", ledger.key)) or nil
   if ledger.holder then
     local run = load_run(ledger.holder)
+    if ended.reason == "queue_timeout" then
+      run.queued_ms, run.paused_ms = run.created_ms, ended.paused_ms
+    end
     enqueue(run)
     count(run, 0, 0)
   end
@@ -49,6 +53,9 @@ local function finish(run, reason, message, failed_step)
   redis.call("DEL", key("spec", run.id))
   redis.call("ZREM", key("queue", run.pool), run.id)
   redis.call("ZREM", key("due", run.pool), run.id)
+  for _, owner in ipairs(owners(run)) do
+    redis.call("ZREM", key("live", owner), position(run))
+  end
   redis.call("ZADD", key("unarchived"), now, run.id)
   redis.call("HINCRBY", key("outcomes"), reason, 1)
   redis.call("PEXPIRE", key("request", run.request), RETENTION_MS)
@@ -60,7 +67,7 @@ local function finish(run, reason, message, failed_step)
       ledger.passed_by, ledger.passed_digest = run.id, run.digest
       redis.call("DEL", key("checkpoints", run.ledger))
     end
-    pass_on(ledger)
+    pass_on(ledger, run)
     save_ledger(ledger)
     retain(ledger)
   else

@@ -29,13 +29,13 @@ end
 -- Also keeps the lists of unknown effects: the farm's and the organisation's.
 local function save_entry(entry)
   redis.call("HSET", key("entries", entry.ledger), entry.id, cjson.encode(entry))
-  local position = string.format("%013d:%s", entry.claimed_ms, entry.id)
+  local listed = string.format("%013d:%s", entry.claimed_ms, entry.id)
   if entry.state == "unknown" and is_guarded(entry) then
-    redis.call("ZADD", key("unknown", ""), 0, position)
-    redis.call("ZADD", key("unknown", entry.organisation), 0, position)
+    redis.call("ZADD", key("unknown", ""), 0, listed)
+    redis.call("ZADD", key("unknown", entry.organisation), 0, listed)
     redis.call("HSET", key("unknown-ledgers"), entry.id, entry.ledger)
-  elseif redis.call("ZREM", key("unknown", ""), position) == 1 then
-    redis.call("ZREM", key("unknown", entry.organisation), position)
+  elseif redis.call("ZREM", key("unknown", ""), listed) == 1 then
+    redis.call("ZREM", key("unknown", entry.organisation), listed)
     redis.call("HDEL", key("unknown-ledgers"), entry.id)
   end
 end

@@ -1,11 +1,12 @@
 -- The queue. A waiting run is in one lane: a sorted set of one organisation's runs that any node can either all take
 -- or not, because they have the same selector and the same site rules. So choosing a run never walks over runs.
--- A run that waits for a lock is in that lock's set instead.
+-- A run that waits for a lock is in one of that lock's lanes instead.
 
 -- Above any run's place in the order of arrival, and with every priority still exact in a double.
 local PRIORITY_STEP = 2 ^ 45
 -- Below the rank of every organisation that has a run on a node.
-local IDLE_RANK = -2 ^ 40
+local IDLE_RANK = -2 ^ 36
+local MAX_LOCK_RIVALS = 32
 
 -- A rule of the operator's, which coordinators copy here from the directory: `farm`, `org:NAME` or `site:PATTERN`.
 local rules = {}
@@ -28,7 +29,7 @@ local function load_share(pool, organisation)
   return text and cjson.decode(text) or { running = 0, queued = 0, bytes = 0, pass = 0, served_ms = now }
 end
 
--- No organisation's `pass` is behind this, so none saves up turns while it has nothing queued.
+-- An organisation that begins to wait has at least this `pass`, so none saves up turns while it has nothing queued.
 local function last_pass(pool)
   return tonumber(redis.call("HGET", key("clocks", pool), "pass") or 0)
 end
@@ -40,7 +41,9 @@ local function save_share(pool, organisation, share)
   local is_ready = not limits.paused and share.running < (limits.max_running or math.huge)
     and redis.call("EXISTS", key("lanes", pool, organisation)) == 1
   if is_ready then
-    share.pass = math.max(share.pass, last_pass(pool))
+    if tonumber(redis.call("ZSCORE", key("ready", pool), organisation) or 0) >= 0 then
+      share.pass = math.max(share.pass, last_pass(pool))
+    end
     local rank = share.running == 0 and IDLE_RANK + share.pass or share.running / (limits.weight or 1)
     redis.call("ZADD", key("ready", pool), rank, organisation)
   else
@@ -48,6 +51,9 @@ local function save_share(pool, organisation, share)
   end
   if share.running + share.queued == 0 then
     redis.call("HDEL", key("shares", pool), organisation)
+    if redis.call("EXISTS", key("shares", pool)) == 0 then
+      redis.call("HDEL", key("clocks", pool), "pass")
+    end
   else
     redis.call("HSET", key("shares", pool), organisation, cjson.encode(share))
   end
@@ -90,41 +96,39 @@ end
 
 -- Puts a queued run where it must wait. The caller saves it, and its share.
 local function place(run)
-  local order = run.sequence - run.priority * PRIORITY_STEP
   if is_locked_out(run) then
-    redis.call("ZADD", lock_key("locked-out", run), order, run.id)
+    run.lanes, run.lane = lock_key("lock-lanes", run), table.concat({ run.pool, run.selector, run.sites }, "|")
   else
-    run.lane = lane_of(run)
-    redis.call("ZADD", key("lane", run.pool, run.organisation, run.lane), order, run.id)
-    redis.call("SADD", key("lanes", run.pool, run.organisation), run.lane)
+    run.lanes, run.lane = key("lanes", run.pool, run.organisation), lane_of(run)
   end
+  redis.call("ZADD", run.lanes .. ":" .. run.lane, run.sequence - run.priority * PRIORITY_STEP, run.id)
+  redis.call("SADD", run.lanes, run.lane)
 end
 
 local function displace(run)
   if run.lane then
-    local lane = key("lane", run.pool, run.organisation, run.lane)
-    redis.call("ZREM", lane, run.id)
-    if redis.call("EXISTS", lane) == 0 then
-      redis.call("SREM", key("lanes", run.pool, run.organisation), run.lane)
+    redis.call("ZREM", run.lanes .. ":" .. run.lane, run.id)
+    if redis.call("EXISTS", run.lanes .. ":" .. run.lane) == 0 then
+      redis.call("SREM", run.lanes, run.lane)
     end
-    run.lane = nil
-  elseif run.lock ~= "" then
-    redis.call("ZREM", lock_key("locked-out", run), run.id)
+    run.lanes, run.lane = nil, nil
   end
 end
 
--- For a run that has ended. If its lock is then free, the next in line for it goes to its lane.
+-- For a run that has ended. If its lock is then free, the first of each of the lock's lanes may try for it: one alone
+-- might be waiting for its site or its node.
 local function release_lock(run)
   if run.lock == "" or is_locked_out(run) then
     return
   end
   redis.call("DEL", lock_key("lock", run))
-  local id = redis.call("ZPOPMIN", lock_key("locked-out", run))[1]
-  if id then
-    local next_run = load_run(id)
-    place(next_run)
-    save_run(next_run)
-    count(next_run, 0, 0)
+  local lanes = lock_key("lock-lanes", run)
+  for _, lane in ipairs(redis.call("SRANDMEMBER", lanes, MAX_LOCK_RIVALS)) do
+    local rival = load_run(redis.call("ZRANGE", lanes .. ":" .. lane, 0, 0)[1])
+    displace(rival)
+    place(rival)
+    save_run(rival)
+    count(rival, 0, 0)
   end
 end
 
