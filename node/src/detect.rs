@@ -13,6 +13,8 @@ use serde::Deserialize;
 pub struct Control {
     /// Its accessible name and its visible text, parted by ` | ` if they differ.
     pub name: String,
+    /// If it shows no text: its name, or else what its picture is called.
+    pub icon: String,
     /// It leads to an address, and has no sign of doing more.
     pub is_link: bool,
     pub submits: bool,
@@ -132,12 +134,14 @@ const WORDS: [(Meaning, &[&str]); 7] = [
 
 /// Cancelling an order is not backing out of a dialog.
 const NOT_A_MOVE: &str = r"^cancel (my |the |this |your )?(order|subscription|booking|reservation|plan|membership)|^close (my |the |this |your )?account|\b(and|&|und|et|y|e) (pay|buy|order|place|delete|send|bezahlen|kaufen|payer|pagar)\b";
+const DELETING_ICON: &str = r"(^|[^a-zA-Z])(trash|delete|TRASH|DELETE)|Trash|Delete";
 const PAYING_ADDRESS: &str = r"/(pay|charge|charges)/?(\?|$)";
 const DELETING_ADDRESS: &str = r"/(delete|destroy|remove)(/|\?|$)";
 
 struct Patterns {
     words: Vec<(Meaning, Regex)>,
     not_a_move: Regex,
+    deleting_icon: Regex,
     addresses: [(EffectKind, Regex); 2],
 }
 
@@ -149,6 +153,7 @@ static PATTERNS: LazyLock<Patterns> = LazyLock::new(|| {
     Patterns {
         words: WORDS.iter().map(|(meaning, lines)| (*meaning, compile(&lines.join("|")))).collect(),
         not_a_move: compile(NOT_A_MOVE),
+        deleting_icon: compile(DELETING_ICON),
         addresses: [(EffectKind::Pay, compile(PAYING_ADDRESS)), (EffectKind::Delete, compile(DELETING_ADDRESS))],
     }
 });
@@ -186,6 +191,7 @@ pub fn kind_of(control: &Control) -> EffectKind {
             Pay
         }
         Pay | Order | Send | Delete => said,
+        _ if meanings.is_empty() && PATTERNS.deleting_icon.is_match(&control.icon) => Delete,
         _ if !meanings.contains(&Meaning::Moves)
             && let Some((kind, _)) = by_address =>
         {
@@ -251,6 +257,8 @@ mod tests {
             (Control { asks_card: true, ..button("Continue") }, Submit),
             (Control { action: "/items/7/delete/".into(), ..button("Yes") }, Delete),
             (Control { is_link: true, submits: false, ..button("Buy now") }, Submit),
+            (Control { icon: "fa-trash-can".into(), ..button("") }, Delete),
+            (Control { icon: "undelete".into(), ..button("") }, Submit),
             (login("Anmelden"), Repeatable),
             (login("Create account"), Submit),
             (login("Delete my account"), Delete),

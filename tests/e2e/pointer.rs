@@ -113,3 +113,15 @@ fn a_secret_cannot_be_probed_by_highlighting() {
         steps: [{type: {into: {label: Token}, secret: token}}, {highlight: {from: {label: Token}, text: sw}}]";
     run(&site, &steps.replace("  ", "")).stopped("failed", "TARGET_NOT_FOUND");
 }
+
+#[test]
+fn an_icon_alone_can_say_that_a_control_deletes() {
+    let site = Site::page(
+        "<body onclick=\"fetch('/' + event.target.closest('button').id, {method: 'POST'})\"><style>button { width: 40px; height: 40px }</style>
+        <button id=a><i class='fa fa-trash'></i></button><button id=b><svg width=9 height=9><title>Trash</title></svg></button>
+        <button id=c><svg width=9 height=9><use href=#delete /></svg></button><button id=d><i class='fa fa-trash'></i>Undo</button>",
+    );
+    let steps = ["a", "b", "c", "d"].map(|id| format!("{{click: {{css: '#{id}'}}}}")).join(", ");
+    let result = run(&site, &format!("steps: [{steps}]")).passed();
+    assert_eq!(effects(&result), ["delete confirmed", "delete confirmed", "delete confirmed", "submit confirmed"]);
+}

@@ -376,3 +376,18 @@ fn the_main_content_is_found_on_a_page_that_does_not_mark_it() {
     );
     assert_eq!(markdown(&visit("read", &site, &[])), "# Lamps\n\nWe have forty lamps, for desks and for floors.\n");
 }
+
+#[test]
+fn a_reads_text_is_the_pages_whatever_its_cookies_and_samples() {
+    const TEXT: &str = "Send Bearer abcd1234abcd1234abcd or k3J9x0Qa";
+    let site = Site::new(|_| html(format!("<title>{TEXT}</title><p>{TEXT}")).header("set-cookie", "sid=k3J9x0Qa"));
+    let read = visit("read", &site, &[]);
+    assert_eq!((markdown(&read).trim_end(), &read["title"]), (TEXT, &TEXT.into()));
+}
+
+#[test]
+fn markup_too_large_for_the_browsers_connection_is_not_asked_for() {
+    // As JSON, each of these characters takes six bytes.
+    let site = Site::page(r"<p>Lamps<script>document.body.append(new Comment('\x01'.repeat(45e6)))</script>");
+    assert_eq!((markdown(&visit("read", &site, &[])), site.count("GET /")), ("Lamps\n", 1));
+}

@@ -206,3 +206,15 @@ fn a_private_farm_keeps_its_saved_logins_through_a_rotation() {
     workspace.run(&site, SIGN_IN).passed();
     assert_eq!(site.all("POST /login")[0].field("pw"), PASSWORD);
 }
+
+#[test]
+fn a_session_keeps_storage_that_is_not_valid_unicode() {
+    let site = Site::page(
+        r#"<body><script>const packed = 'a\ud800"\udfffb';
+        document.body.append([localStorage, sessionStorage].every((storage) => storage[packed] === packed) ? 'Intact' : 'New');
+        localStorage[packed] = sessionStorage[packed] = packed</script>"#,
+    );
+    let workspace = Workspace::new();
+    workspace.run(&site, "session: {save_as: packed}\nsteps: [{check: {text: New}}]").passed();
+    workspace.run(&site, "session: {from: packed}\nsteps: [{check: {text: Intact}}]").passed();
+}

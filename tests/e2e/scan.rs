@@ -70,6 +70,7 @@ fn a_scan_stays_out_of_login_account_and_checkout_pages() {
         "/script" => html("<script>setTimeout(() => (location = '/CheckOut'), 100)</script>"),
         "/router" => html("<script>history.pushState(0, '', '/sign-in')</script>"),
         "/framed" => html("<iframe title=a src=/login></iframe>"),
+        "/loading" => html("<img src=/logout><img src=/account/logo.png><script>fetch('/account')</script>"),
         _ => html("Members only"),
     });
     let farm = Farm::start(&OPEN);
@@ -83,8 +84,9 @@ fn a_scan_stays_out_of_login_account_and_checkout_pages() {
     }
     let framed = scan(&farm, &format!("{}/framed", site.url)).unwrap();
     assert!(framed.report.is_some() && framed.visit.unwrap().blocked[0].url.ends_with("/login"));
+    assert_eq!(scan(&farm, &format!("{}/loading", site.url)).unwrap().visit.unwrap().blocked_count, 2);
     let paths: Vec<String> = site.seen().into_iter().map(|seen| seen.path).collect();
-    assert_eq!(paths, ["/redirect", "/script", "/router", "/framed"]);
+    assert_eq!(paths, ["/redirect", "/script", "/router", "/framed", "/loading", "/account/logo.png"]);
 }
 
 /// How many of the scans, made at once through both coordinators, were let in. Each refusal has its wait in seconds.

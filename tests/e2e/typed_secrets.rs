@@ -117,3 +117,29 @@ steps:
         !everything.contains("JBSWY3DP") && typed.iter().all(|code| !everything.contains(&format!("value={code}")))
     );
 }
+
+#[test]
+fn a_field_is_a_password_field_by_its_dots_and_not_for_turning_autofill_off() {
+    let site = Site::page(
+        "<input id=city autocomplete=new-password><input id=pin style=-webkit-text-security:disc value=kumquat-77><p id=echo>kumquat-77",
+    );
+    let results = run_each(
+        &site,
+        [
+            "steps: [{type: {into: {css: '#city'}, text: Springfield}}, {extract: {from: {css: '#city'}, as: city}}, {extract: {as: all}}]",
+            "steps: [{extract: {from: {css: '#pin'}, as: pin}}]",
+        ]
+        .map(String::from),
+    );
+    assert_eq!(results[0]["output"], serde_json::json!({"city": "Springfield", "all": "<secret:password>"}));
+    assert!(results[1]["status"] != "passed" && !results[1].to_string().contains("kumquat"), "{}", results[1]);
+}
+
+#[test]
+fn a_secret_stays_in_its_own_narrow_field_and_is_followed_by_a_key_that_says_nothing() {
+    let site = Site::page(
+        "<p onkeyup=\"fetch(`/typed?value=${month.value}/${year.value}/${event.key}`)\"><input id=month maxlength=2 size=2><input id=year maxlength=2 size=2>",
+    );
+    run(&site, "secrets: {month: {value: '12'}}\nsteps: [{type: {into: {css: '#month'}, secret: month}}]").passed();
+    assert_eq!(typed(&site), ["12//Unidentified"]);
+}

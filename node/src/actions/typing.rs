@@ -114,7 +114,7 @@ async fn find_field(turn: &mut Turn<'_>, into: &Target, wanted: &str) -> Result<
     loop {
         let aim = turn.aim(into, true).await?;
         let looked = Instant::now();
-        match page.call::<Field>(&aim.handle.world, "inspectTypedField", json!([aim.handle.reference])).await? {
+        match page.call::<Field>(&aim.handle.world, "inspectField", json!([aim.handle.reference])).await? {
             Some(field) if !field.is_read_only => return Ok((aim.handle.world, field)),
             Some(_) if page.pause(looked, turn.patience).await => {}
             Some(_) => {

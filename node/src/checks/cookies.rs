@@ -146,9 +146,7 @@ impl CookieValues {
                 values.extend(is_news.then(|| own.to_owned()));
             }
         }
-        let mut redactor = Redactor::default();
-        redactor.add(values.iter().map(|value| ("cookie", value.as_str())));
-        Some(Self(redactor))
+        Some(Self(Redactor::of_cookies(values.iter().map(String::as_str).collect())))
     }
 
     pub fn hide(&self, text: &str) -> String {

@@ -14,6 +14,7 @@ use paddock_shared::{
 };
 use url::Url;
 
+use super::forward::is_navigation;
 use crate::{link::Link, redact::Redactor};
 
 /// A browser follows a redirect at once, and has a few hundred requests under way at most.
@@ -30,12 +31,6 @@ pub struct Credentials {
 
 fn text<'a>(headers: &'a HeaderMap, name: &str) -> &'a str {
     headers.get(name).and_then(|value| value.to_str().ok()).unwrap_or_default()
-}
-
-/// Chromium sends this header when it asks for a document, on plain http too.
-fn is_navigation(head: &Parts) -> bool {
-    head.headers.contains_key(header::UPGRADE_INSECURE_REQUESTS)
-        && matches!(text(&head.headers, "sec-fetch-mode"), "" | "navigate")
 }
 
 fn learn_cookie(redactor: &mut Redactor, pair: &str) {

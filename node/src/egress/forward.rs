@@ -29,6 +29,13 @@ pub struct Exchange {
     pub url: Url,
 }
 
+/// Chromium sends the first header when it asks for a document, on plain http too. A script can send it as well, but
+/// cannot forge the second.
+pub fn is_navigation(head: &Parts) -> bool {
+    head.headers.contains_key(header::UPGRADE_INSECURE_REQUESTS)
+        && head.headers.get("sec-fetch-mode").is_none_or(|mode| mode == "navigate")
+}
+
 impl Egress {
     pub async fn forward(self: Arc<Self>, request: Request<Incoming>) -> Response<Body> {
         let access = self.access.get().filter(|access| access.lease.is_valid()).cloned();

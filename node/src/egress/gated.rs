@@ -101,23 +101,33 @@ impl Exchange {
         let access = self.access.clone();
         // Held from the decision to the claim, so that the step cannot settle its entry between the two.
         let mut entry = access.entries.lock().await;
-        let (decision, copy) = self.egress.change(|traffic| {
+        let decision = self.egress.change(|traffic| {
             let is_own_host = traffic.is_own_host(&self.url, &access.rules);
             let decision = traffic.gate.decide(&write, &sighting, is_own_host);
             traffic.wire.background += u32::from(is_own_host && decision == Decision::Background);
             traffic.wire.stopped += u32::from(is_own_host && matches!(decision, Decision::Stop(_)));
             traffic.held_own_write |= decision == Decision::Hold { is_own: true };
-            (decision, if let Decision::Own(id) = decision { Some((id, traffic.replies.expect(id))) } else { None })
+            decision
         });
         drop(arrival);
-        let Some((id, copy)) = copy else {
-            drop(entry);
-            let response = tokio::select! {
-                response = self.answer_unclaimed(decision, body) => response,
-                () = page.closed(), if decision != Decision::Background => return,
-            };
-            return drop(page.send(response));
+        let id = match decision {
+            Decision::Own(id) => id,
+            Decision::Background => {
+                drop(entry);
+                return drop(page.send(self.send_background(body).await));
+            }
+            Decision::Replay(first, why) => {
+                drop(entry);
+                return self.replay(first, why, page).await;
+            }
+            Decision::Stop(why) => return drop(page.send(self.stop(why))),
+            Decision::Hold { .. } => {
+                let why =
+                    "no write goes out in a dry run or during `verify`; if it only reads, list its path in `reads`";
+                return drop(page.send(self.stop(why)));
+            }
         };
+        let copy = self.egress.change(|traffic| traffic.replies.expect(id));
         self.head.extensions.insert(id);
         let claimed = entry.claim(write.is_sign_in_hop).await;
         let after_reply = entry.boundary("after-reply");
@@ -171,30 +181,26 @@ impl Exchange {
         response
     }
 
-    async fn answer_unclaimed(&self, decision: Decision, body: Body) -> Response<Body> {
-        let log = |fate, status, detail| {
-            self.egress.change(|traffic| traffic.log(None, self.head.method.as_str(), &self.url, fate, status, detail))
-        };
-        match decision {
-            Decision::Own(_) | Decision::Background => {
-                let reply = self.send(Purpose::Writes, body).await;
-                if let Ok(response) = &reply {
-                    log(RequestFate::Answered, response.status().as_u16(), "background");
-                }
-                self.relay(reply)
-            }
-            Decision::Replay(first, why) => {
-                log(RequestFate::Stopped, 0, why);
-                let copy = self.egress.traffic.borrow().replies.replay(first);
-                match copy.await {
-                    Some(response) => response,
-                    None => self.stop("the reply to the first write is not kept"),
-                }
-            }
-            Decision::Stop(why) => self.stop(why),
-            Decision::Hold { .. } => self
-                .stop("no write goes out in a dry run or during `verify`; if it only reads, list its path in `reads`"),
+    fn log_unclaimed(&self, fate: RequestFate, status: u16, detail: &str) {
+        self.egress.change(|traffic| traffic.log(None, self.head.method.as_str(), &self.url, fate, status, detail));
+    }
+
+    async fn send_background(&self, body: Body) -> Response<Body> {
+        let reply = self.send(Purpose::Writes, body).await;
+        if let Ok(response) = &reply {
+            self.log_unclaimed(RequestFate::Answered, response.status().as_u16(), "background");
         }
+        self.relay(reply)
+    }
+
+    async fn replay(&self, first: WriteId, why: &str, mut page: oneshot::Sender<Response<Body>>) {
+        self.log_unclaimed(RequestFate::Stopped, 0, why);
+        let copy = self.egress.traffic.borrow().replies.replay(first);
+        let copy = tokio::select! {
+            copy = copy => copy,
+            () = page.closed() => return,
+        };
+        drop(page.send(copy.unwrap_or_else(|| self.stop("the reply to the first write is not kept"))));
     }
 
     fn stop(&self, why: &str) -> Response<Body> {

@@ -154,7 +154,7 @@ impl Egress {
     pub fn check_page(&self, url: &Url) -> Result<(), Failure> {
         let Some(access) = self.access.get() else { return Ok(()) };
         let checked =
-            access.rules.check_page(url).and_then(|()| access.visit.map_or(Ok(()), |visit| visit.check_document(url)));
+            access.rules.check_page(url).and_then(|()| access.visit.map_or(Ok(()), |visit| visit.check_address(url)));
         checked.inspect_err(|refusal| {
             self.change(|traffic| _ = traffic.visit.refusal.get_or_insert((url.clone(), refusal.clone())));
         })

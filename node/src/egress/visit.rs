@@ -3,7 +3,7 @@
 
 use std::collections::HashMap;
 
-use http::{HeaderValue, Method, Response, StatusCode, header};
+use http::{HeaderValue, Response, StatusCode, header};
 use http_body_util::{BodyExt, Limited};
 use hyper::body::{Body as _, Incoming};
 use paddock_proto::{Reason, Withheld};
@@ -12,10 +12,10 @@ use tokio::time::Instant;
 use url::Url;
 
 use super::{
-    forward::Exchange,
+    forward::{Exchange, is_navigation},
     listen::status_only,
     upstream::{Body, whole},
-    write::{Write, is_safe},
+    write::{Write, is_safe, overrides_method},
 };
 use crate::read::{Document, TextFile};
 
@@ -25,8 +25,8 @@ const MAX_UNANSWERED: usize = 2000;
 const MAX_ADDRESS_CHARS: usize = 10_000;
 /// No GraphQL query is longer.
 const MAX_QUERY_BYTES: usize = 256 << 10;
-/// By these, a GET asks to be taken for another method.
-const METHOD_OVERRIDES: [&str; 3] = ["x-http-method-override", "x-http-method", "x-method-override"];
+/// A scan loads scripts, styles, fonts and pictures from any path, such as `/account/avatar.png`.
+const ASSET_ENDINGS: &str = "avif css eot gif ico jpeg jpg js mjs otf png svg ttf webp woff woff2";
 const AUTOMATED: &str = concat!(" Paddock/", env!("CARGO_PKG_VERSION"), " (automated)");
 
 #[derive(Clone, Default)]
@@ -77,10 +77,16 @@ pub struct VisitRules {
 }
 
 impl VisitRules {
-    /// For a document, in the tab or in a frame.
-    pub fn check_document(&self, url: &Url) -> Result<(), Failure> {
+    /// For every request but that of a static asset.
+    pub fn check_address(&self, url: &Url) -> Result<(), Failure> {
         if self.visit.check().is_scan { check_scannable(url) } else { Ok(()) }
     }
+}
+
+fn is_asset(url: &Url) -> bool {
+    // Some servers drop what follows a semicolon.
+    let ending = url.path().rsplit_once('.').filter(|(start, _)| !start.contains(';'));
+    ending.is_some_and(|(_, ending)| ASSET_ENDINGS.split(' ').any(|known| known.eq_ignore_ascii_case(ending)))
 }
 
 impl Exchange {
@@ -92,31 +98,26 @@ impl Exchange {
         if self.head.headers.contains_key(header::UPGRADE) {
             return self.hold_back("WEBSOCKET", "a WebSocket can carry writes, so it is not opened");
         }
-        let overrides = METHOD_OVERRIDES.iter().any(|name| self.head.headers.contains_key(*name));
-        if overrides || !is_safe(&self.head.method) || !body.is_end_stream() {
-            let may_be_query = self.head.method == Method::POST && !overrides && !self.is_navigation();
-            return match self.graphql_query(body, may_be_query && !rules.visit.check().is_scan).await {
+        if overrides_method(&self.head.headers) || !is_safe(&self.head.method) || !body.is_end_stream() {
+            let may_be_query = !is_navigation(&self.head) && !rules.visit.check().is_scan;
+            return match self.graphql_query(body, may_be_query).await {
                 Some(query) => self.read(Some(query)).await,
                 None => self.hold_back(self.head.method.as_str(), "a read or a check sends no write"),
             };
         }
-        if !self.is_navigation() {
-            return self.read(None).await;
-        }
-        if self.is_page() {
+        if is_navigation(&self.head) && self.is_page() {
             return self.open_page(rules).await;
         }
         // A read shows nothing of a page outside its sites, in a frame no more than in the tab.
-        let listed = if rules.visit.is_read() { self.access.rules.check_page(&self.url) } else { Ok(()) };
-        match listed.and_then(|()| rules.check_document(&self.url)) {
+        let allowed = match is_navigation(&self.head) {
+            true if rules.visit.is_read() => self.access.rules.check_page(&self.url),
+            false if is_asset(&self.url) => Ok(()),
+            _ => rules.check_address(&self.url),
+        };
+        match allowed {
             Ok(()) => self.read(None).await,
             Err(refusal) => self.answer_for_site(paddock_proto::RequestFate::Refused, refusal),
         }
-    }
-
-    /// Chromium sends this header for documents and for nothing else, over plain http too.
-    fn is_navigation(&self) -> bool {
-        self.head.headers.contains_key(header::UPGRADE_INSECURE_REQUESTS)
     }
 
     fn is_page(&self) -> bool {
@@ -133,7 +134,7 @@ impl Exchange {
             traffic.visit.held_back.add(method, self.url.as_str(), why);
             traffic.visit.note_unanswered(&self.url, None);
         });
-        if self.is_navigation() { self.stay() } else { status_only(StatusCode::FORBIDDEN) }
+        if is_navigation(&self.head) { self.stay() } else { status_only(StatusCode::FORBIDDEN) }
     }
 
     /// The reply on which a browser keeps the document that it has.
@@ -182,7 +183,7 @@ impl Exchange {
     /// Notes why the proxy has answered in the site's place.
     pub(super) fn note_for_visit(&self, failure: &Failure) {
         let (is_refused, is_page) =
-            (failure.reason != Reason::NavigationFailed, self.is_navigation() && self.is_page());
+            (failure.reason != Reason::NavigationFailed, is_navigation(&self.head) && self.is_page());
         self.egress.change(|traffic| {
             traffic.visit.note_unanswered(&self.url, (!is_refused).then(|| failure.message.clone()));
             if is_page {

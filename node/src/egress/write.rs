@@ -19,6 +19,11 @@ const CACHE_BUSTERS: [&str; 12] =
     ["_", "_t", "_ts", "ts", "timestamp", "cb", "cachebust", "nocache", "rand", "rnd", "retry", "attempt"];
 /// Fields of the automatic form posts of a single sign-on.
 const SIGN_IN_FIELDS: [&str; 4] = ["SAMLRequest", "SAMLResponse", "id_token", "wresult"];
+/// All that a GraphQL request holds. The last four name a persisted query.
+const GRAPHQL_KEYS: [&str; 8] =
+    ["query", "variables", "operationName", "extensions", "id", "documentId", "doc_id", "queryId"];
+/// By these, a request asks to be taken for another method.
+const METHOD_OVERRIDES: [&str; 3] = ["x-http-method-override", "x-http-method", "x-method-override"];
 /// Bodies that the browser sends by itself.
 const REPORT_TYPES: [&str; 3] = ["application/csp-report", "application/reports+json", "text/ping"];
 
@@ -40,18 +45,24 @@ pub fn is_safe(method: &Method) -> bool {
     [Method::GET, Method::HEAD, Method::OPTIONS].contains(method)
 }
 
+pub fn overrides_method(headers: &HeaderMap) -> bool {
+    METHOD_OVERRIDES.iter().any(|name| headers.contains_key(*name))
+}
+
 impl Write {
     /// Nothing for a GraphQL query. Of a large body, `body` is the start, and its length tells it from others.
     pub async fn of(method: &Method, url: &Url, headers: &HeaderMap, body: &Bytes, is_whole: bool) -> Option<Self> {
         let header = |name: &str| headers.get(name).and_then(|value| value.to_str().ok()).unwrap_or_default();
         let content_type = header(header::CONTENT_TYPE.as_str());
+        let may_be_query = method == Method::POST && is_whole && !overrides_method(headers);
         let mut fields = Fields::new();
         // Pages send JSON under any content type, to spare themselves a preflight.
         match serde_json::from_slice::<Value>(body) {
-            Ok(json) if is_graphql_read(&json) => return None,
+            Ok(json) if may_be_query && is_graphql_read(&json) => return None,
             Ok(json) => flatten(String::new(), &json, &mut fields),
             Err(_)
-                if content_type.starts_with("application/graphql")
+                if may_be_query
+                    && content_type.starts_with("application/graphql")
                     && is_query(&String::from_utf8_lossy(body), None) =>
             {
                 return None;
@@ -125,7 +136,11 @@ async fn read_parts(body: Bytes, boundary: String, fields: &mut Fields) {
 fn is_graphql_read(json: &Value) -> bool {
     match json {
         Value::Array(batch) => !batch.is_empty() && batch.iter().all(is_graphql_read),
-        _ => json["query"].as_str().is_some_and(|text| is_query(text, json["operationName"].as_str())),
+        Value::Object(request) => {
+            request.keys().all(|key| GRAPHQL_KEYS.contains(&key.as_str()))
+                && json["query"].as_str().is_some_and(|text| is_query(text, json["operationName"].as_str()))
+        }
+        _ => false,
     }
 }
 
@@ -201,8 +216,14 @@ mod tests {
             (r#"{"query":"query A { a } mutation B { b }","operationName":"B"}"#, false),
             (r##"{"query":"# query\nmutation { pay }"}"##, false),
             (r#"{"query":"desk lamp"}"#, false),
+            (r#"{"query":"{ a }","variables":{},"extensions":{},"id":"q1"}"#, true),
+            (r#"{"email":"ada@example.com","confirm":true,"query":"{ x }"}"#, false),
         ] {
             assert_eq!(post("/graphql", "application/json", body).await.is_none(), is_read, "{body}");
+        }
+        let (url, query) = ("https://a.test/graphql".parse().unwrap(), Bytes::from(r#"{"query":"{ a }"}"#));
+        for method in [Method::PUT, Method::DELETE] {
+            assert!(Write::of(&method, &url, &HeaderMap::new(), &query, true).await.is_some(), "{method}");
         }
     }
 }

@@ -9,7 +9,10 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio::time::Instant;
 
-use super::{ClosedRoots, Page, World, unless_gone, unseen::unless_hung};
+use super::{
+    ClosedRoots, Page, World, unless_gone,
+    unseen::{Search, unless_hung},
+};
 
 /// While one view replaces another, both may match for a moment.
 const AMBIGUITY_TIME: Duration = Duration::from_millis(300);
@@ -111,7 +114,7 @@ impl Page {
             let looked = Instant::now();
             let mut found = self.matches_of(to_json(target)).await?;
             // A whole match may be in a closed root. A step whose target matches whole pays nothing for this.
-            if found.is_partial && self.open_new_closed_roots().await? {
+            if found.is_partial && self.open_new_closed_roots().await? == Search::Found {
                 found = self.matches_of(to_json(target)).await?;
             }
             let Found { mut handles, listed, .. } = found;

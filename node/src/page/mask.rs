@@ -10,7 +10,10 @@ use paddock_shared::{Failure, spec::ValidRun};
 use serde::Deserialize;
 use serde_json::json;
 
-use super::{Page, World, unless_gone, unseen::unless_hung};
+use super::{
+    Page, World, unless_gone,
+    unseen::{Search, unless_hung},
+};
 use crate::link::Link;
 
 /// For a page that keeps showing a secret in new forms, or whose frames keep being replaced.
@@ -59,9 +62,12 @@ impl Masker<'_> {
             if is_strict {
                 self.hide_frames_but(&shown).await?;
             }
-            let roots = async { Ok(is_strict && self.page.open_new_closed_roots().await?) };
-            let (jpeg, has_new_roots) = tokio::try_join!(capture(), roots)?;
-            let checks = shown.iter().filter(|_| is_strict).map(|world| self.was_masked(world, has_new_roots));
+            let roots = async { if is_strict { self.page.open_new_closed_roots().await } else { Ok(Search::Nothing) } };
+            let (jpeg, roots) = tokio::try_join!(capture(), roots)?;
+            if roots == Search::TooLarge {
+                break;
+            }
+            let checks = shown.iter().filter(|_| is_strict).map(|world| self.was_masked(world, roots == Search::Found));
             let verdicts = try_join_all(checks).await?;
             let now = self.page.worlds().await?;
             if now.first() != Some(&top) {

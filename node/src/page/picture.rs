@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, time::Duration};
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use bytes::Bytes;
-use chromiumoxide::cdp::browser_protocol::page::{CaptureScreenshotFormat, CaptureScreenshotParams};
+use chromiumoxide::cdp::browser_protocol::page::{CaptureScreenshotFormat, CaptureScreenshotParams, Viewport};
 use paddock_shared::Failure;
 use serde_json::json;
 use tokio::time::Instant;
@@ -21,29 +21,39 @@ impl Page {
     pub async fn screenshot(&self) -> Result<Bytes, Failure> {
         loop {
             let top = self.top_world().await?;
-            let params = CaptureScreenshotParams {
-                format: Some(CaptureScreenshotFormat::Jpeg),
-                quality: Some(JPEG_QUALITY),
-                optimize_for_speed: Some(true),
-                ..Default::default()
-            };
-            // A picture that was asked of one document may never come once the next has replaced it.
-            let replaced =
-                self.wait_for(|state| (state.top().and_then(|frame| frame.world.as_ref()) != Some(&top)).then_some(()));
-            let answer = tokio::select! {
-                answer = self.call_tab(params)? => unless_gone(answer)?,
-                () = replaced => continue,
-            };
-            match answer {
-                Some(answer) => {
-                    return Ok(BASE64_STANDARD
-                        .decode(AsRef::<[u8]>::as_ref(&answer.data))
-                        .map_err(Failure::internal)?
-                        .into());
-                }
-                None => drop(self.pause(Instant::now(), Instant::now() + super::LOOK_PERIOD).await),
+            if let Some(jpeg) = self.capture(&top, None).await? {
+                return Ok(jpeg);
+            }
+            if self.top_world().await? == top {
+                self.pause(Instant::now(), Instant::now() + super::LOOK_PERIOD).await;
             }
         }
+    }
+
+    /// The page from its top down to `height`. There is none if the document has gone.
+    pub async fn picture_down_to(&self, height: u32) -> Result<Option<Bytes>, Failure> {
+        let clip = Viewport { x: 0.0, y: 0.0, width: self.viewport().0 as f64, height: height.into(), scale: 1.0 };
+        self.capture(&self.top_world().await?, Some(clip)).await
+    }
+
+    async fn capture(&self, top: &World, clip: Option<Viewport>) -> Result<Option<Bytes>, Failure> {
+        let params = CaptureScreenshotParams {
+            format: Some(CaptureScreenshotFormat::Jpeg),
+            quality: Some(JPEG_QUALITY),
+            capture_beyond_viewport: clip.is_some().then_some(true),
+            clip,
+            optimize_for_speed: Some(true),
+            ..Default::default()
+        };
+        // A picture that was asked of one document may never come once the next has replaced it.
+        let replaced =
+            self.wait_for(|state| (state.top().and_then(|frame| frame.world.as_ref()) != Some(top)).then_some(()));
+        let answer = tokio::select! {
+            answer = self.call_tab(params)? => unless_gone(answer)?,
+            () = replaced => None,
+        };
+        let decoded = answer.map(|answer| BASE64_STANDARD.decode(AsRef::<[u8]>::as_ref(&answer.data)));
+        Ok(decoded.transpose().map_err(Failure::internal)?.map(Bytes::from))
     }
 }
 

@@ -4,13 +4,14 @@ use std::collections::BTreeMap;
 
 use chromiumoxide::cdp::browser_protocol::storage::{GetCookiesParams, SetCookiesParams};
 use paddock_shared::{Failure, sites::SiteRules};
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::{Value, json};
 use url::Url;
 
 use super::{Page, World};
 use crate::{browser::cdp::SessionId, redact::Redactor};
 
+/// Each key and value is a string in JSON, since it may hold halves of surrogate pairs.
 type Items = Vec<(String, String)>;
 
 #[derive(Default, Serialize, Deserialize)]
@@ -29,7 +30,8 @@ impl Session {
             redactor.learn_cookie(text("name"), text("value"));
         }
         for (key, value) in self.storage.values().flat_map(|(local, session)| local.iter().chain(session)) {
-            redactor.learn_named(key, value);
+            let [key, value] = [key, value].map(|json| serde_json::from_str(json).unwrap_or_else(|_| json.clone()));
+            redactor.learn_named(&key, &value);
         }
     }
 
@@ -52,11 +54,14 @@ struct FrameState {
 }
 
 impl Page {
-    pub async fn read_cookies(&self, session: &mut Session) -> Result<(), Failure> {
+    /// The browser's answer, which has the context's cookies under `cookies`.
+    pub async fn cookie_jar<T: DeserializeOwned>(&self) -> Result<T, Failure> {
         let params = GetCookiesParams { browser_context_id: Some(self.context.clone()) };
-        let read: Session =
-            self.cdp().call_untyped(&SessionId::default(), GetCookiesParams::IDENTIFIER, &params).await?;
-        session.cookies = read.cookies;
+        Ok(self.cdp().call_untyped(&SessionId::default(), GetCookiesParams::IDENTIFIER, &params).await?)
+    }
+
+    pub async fn read_cookies(&self, session: &mut Session) -> Result<(), Failure> {
+        session.cookies = self.cookie_jar::<Session>().await?.cookies;
         Ok(())
     }
 

@@ -22,10 +22,23 @@ use super::{FRAME_TIME, Page, Receiver, World, events::RemoteValue, unless_gone}
 /// Searching for closed shadow roots copies the whole document, so it is done at most this often.
 const CLOSED_ROOT_PERIOD: Duration = Duration::from_secs(1);
 const MAX_CLOSED_ROOT_PROBES: usize = 500;
+/// A larger document is not copied. A character can take six bytes, and a message of 256 MiB ends the connection that
+/// all of the browser's runs share.
+const MAX_COPIED_CHARS: u64 = 32 << 20;
 /// In one document, from its top. Each costs a call to the browser, once.
 const MAX_LISTENING_ELEMENTS: usize = 2000;
 const MOUSE_EVENTS: [&str; 7] =
     ["click", "dblclick", "contextmenu", "mousedown", "mouseup", "pointerdown", "pointerup"];
+
+/// How a search for closed shadow roots ended.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Search {
+    #[default]
+    Nothing,
+    Found,
+    /// Some frame was not searched.
+    TooLarge,
+}
 
 /// Paces the search for closed shadow roots during one wait.
 #[derive(Default)]
@@ -39,7 +52,7 @@ impl ClosedRoots {
         }
         let found = page.open_closed_roots().await;
         self.0 = Some(Instant::now());
-        found
+        Ok(found? == Search::Found)
     }
 }
 
@@ -64,21 +77,32 @@ impl Page {
 
     /// As [`Page::open_closed_roots`], but only if the markup shows one that is not known yet, which takes a
     /// twentieth of the time to find out.
-    pub async fn open_new_closed_roots(&self) -> Result<bool, Failure> {
+    pub async fn open_new_closed_roots(&self) -> Result<Search, Failure> {
         #[derive(Deserialize)]
         struct Markup {
             #[serde(rename = "outerHTML")]
             html: String,
         }
-        let has_new = async |world: &World| {
+        let search = async |world: &World| {
+            if self.is_too_large(std::slice::from_ref(world)).await? {
+                return Ok(Search::TooLarge);
+            }
             let markup = self.ask_of_document(world, GetOuterHtmlParams::IDENTIFIER, json!({"includeShadowDOM": true}));
             let count = markup.await?.map_or(0, |Markup { html }| html.matches("shadowrootmode=\"closed\"").count());
-            Ok(count > 0
-                && self.call(world, "countClosedRoots", json!([])).await?.is_some_and(|known: usize| known < count))
+            let has_new = count > 0
+                && self.call(world, "countClosedRoots", json!([])).await?.is_some_and(|known: usize| known < count);
+            Ok(if has_new { Search::Found } else { Search::Nothing })
         };
         let worlds = self.worlds().await?;
-        let asked = worlds.iter().map(|world| unless_hung(world == &worlds[0], has_new(world)));
-        Ok(try_join_all(asked).await?.contains(&true) && self.open_closed_roots().await?)
+        let asked = worlds.iter().map(|world| unless_hung(world == &worlds[0], search(world)));
+        let searches = try_join_all(asked).await?;
+        let opened = if searches.contains(&Search::Found) { self.open_closed_roots().await? } else { Search::Nothing };
+        Ok(if searches.contains(&Search::TooLarge) { Search::TooLarge } else { opened })
+    }
+
+    async fn is_too_large(&self, worlds: &[World]) -> Result<bool, Failure> {
+        let sizes = try_join_all(worlds.iter().map(|world| self.call::<u64>(world, "documentSize", json!([])))).await?;
+        Ok(sizes.into_iter().flatten().sum::<u64>() > MAX_COPIED_CHARS)
     }
 
     /// Hands over the frame's listening elements that are not among the `known`, and returns those.
@@ -135,11 +159,21 @@ impl Page {
         unless_gone(adopted.await).map(drop)
     }
 
-    /// Hands the page's closed shadow roots to the scripts in `js/`, and says whether there are any.
-    pub async fn open_closed_roots(&self) -> Result<bool, Failure> {
+    /// Hands the page's closed shadow roots to the scripts in `js/`.
+    pub async fn open_closed_roots(&self) -> Result<Search, Failure> {
         let worlds = self.worlds().await?;
-        let (mut sessions, mut found) = (HashSet::new(), false);
+        let (mut sessions, mut found) = (HashSet::new(), Search::Nothing);
         for session in worlds.iter().map(|world| &world.session).filter(|session| sessions.insert(*session)) {
+            let together: Vec<World> = worlds.iter().filter(|world| world.session == *session).cloned().collect();
+            let is_too_large = async { self.is_too_large(&together).await.map(Some) };
+            match unless_hung(*session == worlds[0].session, is_too_large).await? {
+                Some(false) => {}
+                Some(true) => {
+                    found = Search::TooLarge;
+                    continue;
+                }
+                None => continue,
+            }
             let call = self.cdp().call_untyped::<_, Snapshot>(
                 session,
                 CaptureSnapshotParams::IDENTIFIER,
@@ -158,7 +192,9 @@ impl Page {
                     .nodes
                     .probes(&snapshot.strings)
                     .map(|node| self.call_on_node::<()>(world, node, "adoptClosedRoot", json!([])));
-                found |= !futures::future::try_join_all(probes.collect::<Vec<_>>()).await?.is_empty();
+                if !try_join_all(probes.collect::<Vec<_>>()).await?.is_empty() {
+                    found = found.max(Search::Found);
+                }
             }
         }
         Ok(found)

@@ -2,27 +2,22 @@
 
 use std::time::Duration;
 
-use base64::{Engine, prelude::BASE64_STANDARD};
-use bytes::Bytes;
 use chromiumoxide::cdp::{
-    browser_protocol::{dom, emulation, log, page, storage::GetCookiesParams},
+    browser_protocol::{dom, emulation, log, page},
     js_protocol::runtime,
 };
 use futures::future::join_all;
 use paddock_shared::{Failure, sites::SiteRules};
-use serde::de::DeserializeOwned;
-use serde_json::{Value, json};
+use serde_json::json;
 use tokio::time::timeout;
 
 use super::{
     FRAME_TIME, Page, Receiver, World,
     attach::WORLD_NAME,
     state::{Loading, PageState},
-    unless_gone,
 };
-use crate::browser::cdp::{Event, SessionId};
+use crate::browser::cdp::Event;
 
-const JPEG_QUALITY: i64 = 70;
 /// Frames beyond these are left out.
 const MAX_FRAMES: usize = 50;
 /// A page that does not answer in this time, once its wait has ended, is stuck in a script.
@@ -108,38 +103,5 @@ impl Page {
         });
         let marks: Vec<_> = marks.map(|mark| timeout(3 * FRAME_TIME, mark)).collect();
         Ok(join_all(marks).await.into_iter().flatten().flatten().collect())
-    }
-
-    /// The page from its top down to `height`. There is none if the document has gone.
-    pub async fn picture_down_to(&self, height: u32) -> Result<Option<Bytes>, Failure> {
-        let top = self.top_world().await?;
-        let params = page::CaptureScreenshotParams {
-            format: Some(page::CaptureScreenshotFormat::Jpeg),
-            quality: Some(JPEG_QUALITY),
-            clip: Some(page::Viewport {
-                x: 0.0,
-                y: 0.0,
-                width: self.viewport().0 as f64,
-                height: height.into(),
-                scale: 1.0,
-            }),
-            capture_beyond_viewport: Some(true),
-            optimize_for_speed: Some(true),
-            ..Default::default()
-        };
-        let replaced =
-            self.wait_for(|state| (state.top().and_then(|frame| frame.world.as_ref()) != Some(&top)).then_some(()));
-        let answer = tokio::select! {
-            answer = self.call_tab(params)? => unless_gone(answer)?,
-            () = replaced => None,
-        };
-        let decoded = answer.map(|answer| BASE64_STANDARD.decode(AsRef::<[u8]>::as_ref(&answer.data)));
-        Ok(decoded.transpose().map_err(Failure::internal)?.map(Bytes::from))
-    }
-
-    /// The browser's answer, which has the context's cookies under `cookies`.
-    pub async fn cookie_jar<T: DeserializeOwned>(&self) -> Result<T, Failure> {
-        let params: Value = json!({"browserContextId": self.context});
-        Ok(self.cdp().call_untyped(&SessionId::default(), GetCookiesParams::IDENTIFIER, &params).await?)
     }
 }

@@ -90,7 +90,7 @@ pub async fn carry_out(
     product.record = VisitRecord { title, text_cut, part_bytes, picture_cut, ..record };
     let clean = |text: &str| cookie_values.hide(&link.redactor().redact(text));
     failure.iter_mut().for_each(|failure| failure.message = clean(&failure.message));
-    let (record, files) = product.into_files(attempt, clean);
+    let (record, files) = product.into_files(attempt, visit.is_read(), clean);
 
     let reason = failure.as_ref().map_or(Reason::Unspecified, |failure| failure.reason);
     let step = StepRecord {
@@ -115,21 +115,28 @@ pub async fn carry_out(
 }
 
 impl Product {
-    /// Every text passes `clean` before it is cut.
-    fn into_files(self, attempt: u32, clean: impl Fn(&str) -> String) -> (VisitRecord, BTreeMap<String, Bytes>) {
+    /// Every text passes `clean` before it is cut, but for what a read was asked for: its browser began empty, so the
+    /// page shows it only what it shows anybody.
+    fn into_files(
+        self,
+        attempt: u32,
+        is_read: bool,
+        clean: impl Fn(&str) -> String,
+    ) -> (VisitRecord, BTreeMap<String, Bytes>) {
         let Self { mut record, text, picture, report } = self;
-        for address in [&mut record.final_url, &mut record.refused_url] {
-            *address = clip(&clean(address), MAX_ADDRESS_CHARS);
-        }
+        let of_page = |text: &str| if is_read { text.to_owned() } else { clean(text) };
+        record.title = clip(&of_page(&record.title), MAX_LISTED_CHARS);
+        record.final_url = clip(&of_page(&record.final_url), MAX_ADDRESS_CHARS);
+        record.refused_url = clip(&clean(&record.refused_url), MAX_ADDRESS_CHARS);
         let listed = record.held_back.iter_mut().chain(&mut record.blocked);
         let listed = listed.flat_map(|request| [&mut request.method, &mut request.url, &mut request.why]);
-        for text in listed.chain([&mut record.title, &mut record.content_type]) {
+        for text in listed.chain([&mut record.content_type]) {
             *text = clip(&clean(text), MAX_LISTED_CHARS);
         }
         let report = report.map(|report| json::encode(&checks::cleaned(report, &clean)));
         let mut files = BTreeMap::new();
         for (name, ending, content) in [
-            (&mut record.text_file, "md", text.map(|text| clean(&text).into())),
+            (&mut record.text_file, "md", text.map(Bytes::from)),
             (&mut record.picture_file, "jpg", picture),
             (&mut record.report_file, "json", report.map(Bytes::from)),
         ] {

@@ -1,7 +1,8 @@
 //! Finds the forms of many values in a text, in time that does not grow with their number.
 
 use std::{
-    collections::{BTreeSet, VecDeque},
+    cell::LazyCell,
+    collections::{BTreeMap, BTreeSet, VecDeque},
     ops::Range,
     sync::OnceLock,
 };
@@ -22,6 +23,9 @@ const MIN_WORD_PREFIX_BYTES: usize = 12;
 const TOKEN_PREFIX_BYTES: usize = 24;
 /// Inside a match that is longer, the same form is not looked for again.
 const LONG_MATCH_BYTES: usize = 64;
+/// How many bytes are compared for each byte of a text. Only values that were made to overlap need more, and from
+/// then on each is taken to be all there.
+const MAX_EFFORT: usize = 256;
 
 struct Form {
     bytes: Vec<u8>,
@@ -93,8 +97,11 @@ impl Known {
     }
 }
 
-/// An automaton over the telling part of each form, and whose form each of its patterns is.
-struct Index(AhoCorasick, Vec<(usize, usize)>);
+/// An automaton over the distinct telling parts, and for each of them the forms that begin so, in their bytes' order.
+struct Index(AhoCorasick, Vec<Vec<FormId>>);
+
+/// Which value's, and which of its forms.
+type FormId = (usize, usize);
 
 #[derive(Default)]
 pub struct Finder {
@@ -118,23 +125,43 @@ impl Finder {
         self.known.pop_front()
     }
 
-    fn index(&self, fold: Fold) -> Index {
-        let forms = |known: usize| &self.known[known].forms[fold as usize];
-        let owners: Vec<_> =
-            (0..self.len()).flat_map(|known| (0..forms(known).len()).map(move |form| (known, form))).collect();
-        let patterns = owners.iter().map(|(known, form)| &forms(*known)[*form]).map(|form| &form.bytes[..form.telling]);
-        let automaton = AhoCorasick::builder().kind(Some(AhoCorasickKind::ContiguousNFA)).build(patterns);
-        Index(automaton.expect("the limits on secrets keep the automaton small"), owners)
+    fn form(&self, fold: Fold, (known, form): FormId) -> &[u8] {
+        &self.known[known].forms[fold as usize][form].bytes
     }
 
-    /// Places are within `folded`.
+    fn index(&self, fold: Fold) -> Index {
+        let mut groups: BTreeMap<&[u8], Vec<FormId>> = BTreeMap::new();
+        for (known, Known { forms, .. }) in self.known.iter().enumerate() {
+            for (form, Form { bytes, telling }) in forms[fold as usize].iter().enumerate() {
+                groups.entry(&bytes[..*telling]).or_default().push((known, form));
+            }
+        }
+        for group in groups.values_mut() {
+            group.sort_by_key(|id| self.form(fold, *id));
+            group.dedup_by_key(|id| self.form(fold, *id));
+        }
+        let automaton = AhoCorasick::builder().kind(Some(AhoCorasickKind::ContiguousNFA)).build(groups.keys());
+        Index(automaton.expect("the limits on secrets keep the automaton small"), groups.into_values().collect())
+    }
+
+    /// The form that has the most bytes in common with the start of `text`, and how many. It sorts next to the text.
+    fn closest(&self, fold: Fold, group: &[FormId], text: &[u8]) -> (FormId, usize) {
+        let after = group.partition_point(|id| self.form(fold, *id) <= text);
+        let [below, above] = [after.saturating_sub(1), after.min(group.len() - 1)]
+            .map(|at| (group[at], text.iter().zip(self.form(fold, group[at])).take_while(|(a, b)| a == b).count()));
+        if above.1 > below.1 { above } else { below }
+    }
+
+    /// Places are within `folded`. Those that overlap, and were recognised from as many bytes, are joined.
     pub fn find<'a>(&'a self, fold: Fold, folded: &[u8], found: &mut Vec<Found<'a>>) {
         if self.known.is_empty() {
             return;
         }
-        let Index(automaton, owners) = &self.indexes.get_or_init(|| FOLDS.map(|fold| self.index(fold)))[fold as usize];
+        let Index(automaton, groups) = &self.indexes.get_or_init(|| FOLDS.map(|fold| self.index(fold)))[fold as usize];
         let is_word = |at: Option<usize>| at.and_then(|at| folded.get(at)).is_some_and(u8::is_ascii_alphanumeric);
-        let mut covered = vec![0; owners.len()];
+        let (mut covered, mut effort) = (vec![0; groups.len()], MAX_EFFORT * folded.len());
+        let mut latest: BTreeMap<usize, usize> = BTreeMap::new();
+        let longest = LazyCell::new(|| groups.iter().flatten().map(|id| self.form(fold, *id).len()).max());
         for hit in automaton.find_overlapping_iter(folded) {
             // A card's three digits turn up inside order numbers, which must stay whole.
             let is_by_chance =
@@ -142,15 +169,28 @@ impl Finder {
             if is_by_chance || hit.end() <= covered[hit.pattern()] {
                 continue;
             }
-            let (known, form) = owners[hit.pattern()];
-            let Known { name, forms, .. } = &self.known[known];
-            let Form { bytes, telling } = &forms[fold as usize][form];
-            let same = folded[hit.start()..].iter().zip(bytes).take_while(|(a, b)| a == b).count();
+            let (group, rest) = (&groups[hit.pattern()], &folded[hit.start()..]);
+            let (id, same) = match effort {
+                0 => (group[0], rest.len().min(longest.unwrap_or_default())),
+                _ => self.closest(fold, group, rest),
+            };
+            effort = effort.saturating_sub(same);
+            let (end, reach) = (hit.start() + same, hit.start() + self.form(fold, id).len().clamp(same, rest.len()));
             if same > LONG_MATCH_BYTES {
-                covered[hit.pattern()] = hit.start() + same;
+                covered[hit.pattern()] = end;
             }
-            let reach = folded.len().min(hit.start() + bytes.len());
-            found.push(Found { name, place: hit.start()..hit.start() + same, reach, telling: *telling });
+            match latest.get(&hit.len()).map(|at| &mut found[*at]).filter(|last| hit.start() < last.place.end) {
+                Some(last) => (last.place.end, last.reach) = (last.place.end.max(end), last.reach.max(reach)),
+                None => {
+                    latest.insert(hit.len(), found.len());
+                    found.push(Found {
+                        name: &self.known[id.0].name,
+                        place: hit.start()..end,
+                        reach,
+                        telling: hit.len(),
+                    });
+                }
+            }
         }
     }
 }

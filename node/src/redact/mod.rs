@@ -28,6 +28,9 @@ const AUTHORIZATION: &str = "authorization";
 /// Beyond these, the oldest cookies and tokens are forgotten. A browser keeps 180 cookies for a site.
 const MAX_ISSUED: usize = 2000;
 const MAX_ISSUED_BYTES: usize = 8192;
+/// Of a page check's cookies together: how much is known in hex and base64 too, and how much is known at all.
+const MAX_ENCODED_COOKIE_BYTES: usize = 32 << 10;
+const MAX_COOKIE_BYTES: usize = 1 << 20;
 const MAX_FILLED_PASSWORDS: usize = 100;
 const FILLED_PASSWORD_BYTES: std::ops::RangeInclusive<usize> = 6..=1024;
 /// Shorter values would black out half of the page.
@@ -53,6 +56,21 @@ impl Redactor {
                 self.secrets.add(Known::secret(name, value));
             }
         }
+    }
+
+    /// Hides each of these values, whatever it looks like. The page chooses them, so the work is bounded.
+    pub fn of_cookies(mut values: Vec<&str>) -> Self {
+        values.sort_by_key(|value| value.len());
+        let (mut redactor, mut bytes) = (Self::default(), 0);
+        for value in &values {
+            bytes += value.len();
+            if bytes <= MAX_ENCODED_COOKIE_BYTES {
+                redactor.add([(COOKIE, *value)]);
+            } else {
+                redactor.learn(COOKIE, &value[..value.floor_char_boundary(MAX_COOKIE_BYTES / values.len())]);
+            }
+        }
+        redactor
     }
 
     pub fn add_run(&mut self, run: &ValidRun) {

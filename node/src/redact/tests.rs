@@ -136,3 +136,55 @@ fn a_hundred_secrets_are_found_in_three_megabytes() {
     assert!(redactor.redact(&text) == format!("{filler}<secret:it> ").repeat(100));
     assert!(redactor.redact(&"z".repeat(1 << 20)).replace("<secret:it>", "").len() < 16);
 }
+
+#[test]
+fn cookies_that_begin_alike_are_each_hidden_whole_and_found_once() {
+    let (mut redactor, value) = (Redactor::default(), |number| format!("{}{number:03}x9", "a1".repeat(12)));
+    (0..90).for_each(|number| redactor.learn_cookie("sid", &value(number)));
+    assert_eq!(redactor.find(&"a1".repeat(20_000)).len(), FOLDS.len());
+    assert!((0..90).all(|number| redactor.redact(&format!("{}.", value(number))) == "<secret:cookie>."));
+}
+
+#[test]
+fn cookies_that_were_made_to_overlap_are_still_hidden() {
+    let text: String = (0..40).map(|number| paddock_shared::digest([[number]])).collect();
+    let (mut redactor, half) = (Redactor::default(), text.len() / 2);
+    (0..=half).for_each(|start| redactor.learn_cookie("sid", &text[start..start + half]));
+    assert_eq!(redactor.redact(&format!("Before {text}")), "Before <secret:cookie>");
+}
+
+#[test]
+fn only_a_credentials_name_and_value_hide_a_cookie() {
+    for (name, value, is_hidden) in [
+        ("author", "Austen1775", false),
+        ("sidebar", "Collapsed2", false),
+        ("keywords", "lamps4desks", false),
+        ("last_login", "2027-01-02", false),
+        ("session_start", "2027-01-02T10:00:00.000Z", false),
+        ("login", "Jane%20Austen", false),
+        ("seen", "summer-sale-2027-desk-lamps", false),
+        ("PHPSESSID", "k3J9x0Qa", true),
+        ("connect.sid", "k3J9x0Qa", true),
+        ("userAuth", "k3J9x0Qa", true),
+        ("APIKey", "k3J9x0Qa", true),
+        ("auth", "Token%20k3J9x0Qa", true),
+        ("key", "1234-5678-9012-3456", true),
+        ("refresh", "9f86d081884c7d659a2feaa0c55a", true),
+    ] {
+        let mut redactor = Redactor::default();
+        redactor.learn_cookie(name, value);
+        assert_eq!(redactor.redact(value) != value, is_hidden, "{name}={value}");
+    }
+    let mut redactor = Redactor::default();
+    redactor.learn_cookie("author", "Jane%20Austen");
+    assert_eq!(redactor.redact("/books?author=Jane%20Austen"), "/books?author=Jane%20Austen");
+}
+
+#[test]
+fn a_flood_of_cookies_is_known_only_in_part() {
+    let values: Vec<String> = (0..2000).map(|number| format!("{number:04}-").repeat(2000)).collect();
+    let redactor = Redactor::of_cookies(values.iter().map(String::as_str).chain(["k3J9x0Qa1"]).collect());
+    assert!(redactor.values.iter().map(String::len).sum::<usize>() <= MAX_ENCODED_COOKIE_BYTES + MAX_COOKIE_BYTES);
+    assert_eq!(redactor.redact(&values[1999][..500]), "<secret:cookie>");
+    assert_eq!(redactor.redact(&BASE64_STANDARD.encode("k3J9x0Qa1")), "<secret:cookie>");
+}

@@ -4,7 +4,7 @@
 function selectedText() {
   const field = focused();
   if (!(field instanceof HTMLInputElement || field instanceof HTMLTextAreaElement)) return getSelection()?.toString() || null;
-  if (isPasswordField(field) || secretFields.has(field)) return null;
+  if (holdsSecret(field)) return null;
   return getSelection()?.toString() || field.value.slice(field.selectionStart ?? 0, field.selectionEnd ?? 0) || null;
 }
 

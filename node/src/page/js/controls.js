@@ -1,6 +1,6 @@
 // Reads controls and their forms, and gets fields ready for input.
 
-/** @typedef {{name: string, isLink: boolean, submits: boolean, action: string, fields: number, passwords: number,
+/** @typedef {{name: string, icon: string, isLink: boolean, submits: boolean, action: string, fields: number, passwords: number,
  *   asksNewPassword: boolean, asksLogin: boolean, asksCard: boolean}} Control */
 
 const SET_BY_VALUE = ["date", "time", "datetime-local", "month", "week", "range", "color"];
@@ -30,14 +30,17 @@ function readControl(element, name, submits) {
   /** @param {string} selector */
   const count = (selector) => (form ? selectAll(form, selector).length : 0);
   const leadsOn = matches(element, "a[href]:not([href^='#'], [href^='javascript:'], [href=''], [onclick], [data-method], [data-turbo-method])");
+  const passwords = form ? [...selectAll(form, "input")].filter(isPasswordField) : [];
+  const isIconOnly = !/[\p{L}\p{N}]/u.test(visibleText(element));
   return {
     name: name.slice(0, 300),
+    icon: isIconOnly ? (name || `${iconOf(element)} ${hintOf(element)}`).slice(0, 300) : "",
     isLink: leadsOn,
     submits: submits && form !== null,
     action: attributeOf(element, "formaction") ?? (form && attributeOf(form, "action")) ?? "",
     fields: count("textarea, select, input:not([type=hidden], [type=checkbox], [type=submit], [type=button], [type=image])"),
-    passwords: count("input[type=password]"),
-    asksNewPassword: count("[autocomplete~=new-password]") > 0,
+    passwords: passwords.length,
+    asksNewPassword: passwords.some((field) => matches(field, "[autocomplete~=new-password]")),
     asksLogin: count("input:is([autocomplete~=username], [type=email], [name*=user i], [name*=mail i], [name*=login i]):not([type=hidden])") > 0,
     asksCard: count("[autocomplete^=cc-], [name*=cvc i], [name*=cvv i], [name*=cardnumber i], [name*=card_number i]") > 0,
   };
@@ -81,11 +84,6 @@ function inspectKey(key) {
   return { ref: refOf(element), isPassword: isPasswordField(element), control };
 }
 
-/** @param {Element} element @returns {boolean} */
-function isPasswordField(element) {
-  return element instanceof HTMLInputElement && (element.type === "password" || /-password/.test(element.autocomplete));
-}
-
 /** The field that the target stands for. @param {number} ref @param {string} selector @returns {HTMLElement | undefined} */
 function fieldOf(ref, selector) {
   const element = elementOf(ref);
@@ -95,8 +93,9 @@ function fieldOf(ref, selector) {
   return inside.length === 1 ? /** @type {HTMLElement} */ (inside[0]) : undefined;
 }
 
-/** @param {number} ref
- * @returns {{ref: number, description: string, isPassword: boolean, isSetByValue: boolean, isReadOnly: boolean,
+/** A blank or `srcdoc` frame has its maker's origin. A sandboxed or `data:` frame has none, whatever its address.
+ * @param {number} ref
+ * @returns {{ref: number, description: string, takesPassword: boolean, isSetByValue: boolean, isReadOnly: boolean,
  *   isOneLine: boolean, origin: string} | null} */
 function inspectField(ref) {
   const field = fieldOf(ref, "input, textarea, [contenteditable]");
@@ -105,11 +104,11 @@ function inspectField(ref) {
   return {
     ref: refOf(field),
     description: describe(field),
-    isPassword: isPasswordField(field),
+    takesPassword: isPasswordField(field),
     isSetByValue: SET_BY_VALUE.includes(type),
     isReadOnly: matches(field, "[readonly]"),
     isOneLine: field instanceof HTMLInputElement && field.type !== "search",
-    origin: origin === "null" ? location.href : origin,
+    origin,
   };
 }
 
@@ -187,7 +186,7 @@ function missedOption(ref, index) {
 /** @param {number} ref @returns {string | null} nothing if it has gone, or holds a password */
 function readElement(ref) {
   const element = elementOf(ref);
-  if (!element || secretFields.has(element) || isPasswordField(element)) return null;
+  if (!element || holdsSecret(element)) return null;
   const isField = element instanceof HTMLInputElement || element instanceof HTMLTextAreaElement;
   return isField ? element.value : tidy(visibleText(element));
 }
@@ -202,12 +201,18 @@ function markSent(ref) {
   }
 }
 
+/** As JSON, since only that carries half of a surrogate pair out of the page.
+ * @param {Storage} storage @returns {[string, string][]} */
+function itemsOf(storage) {
+  return Object.entries(storage).map(([key, value]) => [JSON.stringify(key), JSON.stringify(value)]);
+}
+
 /** What a checkpoint needs from this frame.
  * @returns {{hasUnsentInput: boolean, origin: string, local: [string, string][], session: [string, string][]}} */
 function frameState() {
   const hasUnsentInput = [...unsent].some((field) => field.isConnected && !("value" in field && field.value === ""));
   try {
-    return { hasUnsentInput, origin, local: Object.entries(localStorage), session: Object.entries(sessionStorage) };
+    return { hasUnsentInput, origin, local: itemsOf(localStorage), session: itemsOf(sessionStorage) };
   } catch {
     // A sandboxed or blank document has no storage.
     return { hasUnsentInput, origin: "null", local: [], session: [] };
@@ -216,6 +221,6 @@ function frameState() {
 
 /** @param {[string, string][]} local @param {[string, string][]} session */
 function restoreStorage(local, session) {
-  for (const [key, value] of local) localStorage.setItem(key, value);
-  for (const [key, value] of session) sessionStorage.setItem(key, value);
+  for (const [key, value] of local) localStorage.setItem(JSON.parse(key), JSON.parse(value));
+  for (const [key, value] of session) sessionStorage.setItem(JSON.parse(key), JSON.parse(value));
 }

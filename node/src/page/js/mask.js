@@ -35,9 +35,9 @@ function survey(withText) {
     if (root) found.roots.push(root);
     if (element instanceof HTMLInputElement || element instanceof HTMLTextAreaElement) {
       found.inputs.push(element);
-      if (element.type === "password") notePasswordField(element);
+      if (isPasswordField(element)) notePasswordField(element);
       if (element.value && passwordFields.has(element)) found.passwords.push(element.value.toWellFormed());
-      if (element.value && (secretFields.has(element) || isPasswordField(element))) found.fields.push(element);
+      if (element.value && secretFields.has(element)) found.fields.push(element);
       else if (element.value && element.type !== "hidden") values.push([element, element.value]);
     } else if (secretFields.has(element)) {
       found.fields.push(element);

@@ -35,7 +35,7 @@ function inspectPress(ref, at) {
  * @param {number} ref @param {string} text nothing for all of it @returns {boolean} whether the text is there */
 function highlightText(ref, text) {
   const element = elementOf(ref);
-  if (!element || isPasswordField(element) || secretFields.has(element)) return false;
+  if (!element || holdsSecret(element)) return false;
   const pattern = text ? new RegExp(patternOf(tidy(text)).replaceAll(" ", "\\s+")) : /\S(.*\S)?/s;
   const editor = closest(element, isEditingHost);
   if (editor) methodOf(/** @type {HTMLElement} */ (editor), "focus")({ preventScroll: true });

@@ -21,18 +21,21 @@ new MutationObserver((records) => {
   }
 }).observe(document, { subtree: true, attributeFilter: ["type"], attributeOldValue: true });
 
-/** @param {Element} field @returns {boolean} whether it is a password field, even with its text shown */
-function takesPassword(field) {
-  const isDotted = field instanceof HTMLInputElement && getComputedStyle(field).getPropertyValue("-webkit-text-security") !== "none";
-  return isPasswordField(field) || passwordFields.has(field) || isDotted;
+/** `new-password` says nothing: pages put it on any field, to turn autofill off.
+ * @param {Element} field @returns {boolean} whether it is a password field, even with its text shown */
+function isPasswordField(field) {
+  if (!(field instanceof HTMLInputElement) || field.type === "hidden" || NOT_TYPED_INTO.includes(field.type)) return false;
+  return (
+    field.type === "password" ||
+    passwordFields.has(field) ||
+    matches(field, "[autocomplete~=current-password i]") ||
+    /disc|circle|square/.test(getComputedStyle(field).getPropertyValue("-webkit-text-security"))
+  );
 }
 
-/** A blank or `srcdoc` frame has its maker's origin. A sandboxed or `data:` frame has none, whatever its address.
- * @param {number} ref @returns {(ReturnType<typeof inspectField> & {origin: string, takesPassword: boolean}) | null} */
-function inspectTypedField(ref) {
-  const inspected = inspectField(ref);
-  const field = inspected && elementOf(inspected.ref);
-  return field ? { ...inspected, origin, takesPassword: takesPassword(field) } : null;
+/** @param {Element} element @returns {boolean} whether its value must never be read or shown */
+function holdsSecret(element) {
+  return secretFields.has(element) || isPasswordField(element);
 }
 
 /** The row of boxes, one for each character, that starts with the field.
@@ -41,7 +44,7 @@ function boxesFrom(field, count) {
   /** @param {Element} element @returns {element is HTMLInputElement} */
   const isBox = (element) =>
     element instanceof HTMLInputElement && !NOT_TYPED_INTO.includes(element.type) && isVisible(element) &&
-    (element.maxLength === 1 || element.offsetWidth <= WIDEST_BOX);
+    (element.maxLength === 1 || (element.offsetWidth <= WIDEST_BOX && matches(element, "[autocomplete~=one-time-code i]")));
   if (count < 2 || count > MAX_BOXES || !isBox(field)) return null;
   const row = closest(parentOf(field), (outer) => allElements(outer).filter(isBox).length >= count);
   const boxes = () => (row ? allElements(row).filter(isBox) : []);
@@ -53,9 +56,14 @@ function boxesFrom(field, count) {
  * @returns {"typed" | "unfocused" | "misplaced" | "short"} */
 function insertInto(field, text, isHidden, isPassword) {
   if (!focusField(refOf(field), isHidden).hasFocus) return "unfocused";
-  if (isPassword && !takesPassword(field)) return "misplaced";
+  if (isPassword && !isPasswordField(field)) return "misplaced";
   if (field instanceof HTMLInputElement && field.maxLength === 1 && text.length > 1) return "short";
-  return Document.prototype.execCommand.call(document, "insertText", false, text) ? "typed" : "unfocused";
+  if (!Document.prototype.execCommand.call(document, "insertText", false, text)) return "unfocused";
+  // Some forms check their fields only on a key. A box for one character may empty itself when a key goes down.
+  for (const type of text.length > 1 ? ["keydown", "keyup"] : ["keyup"]) {
+    methodOf(field, "dispatchEvent")(new KeyboardEvent(type, { key: "Unidentified", bubbles: true, composed: true }));
+  }
+  return "typed";
 }
 
 /** @param {number} ref @param {string} text @param {boolean} isHidden @param {boolean} isPassword

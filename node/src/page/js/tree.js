@@ -26,6 +26,25 @@ function countClosedRoots() {
   return allElements().filter((element) => closedRoots.has(element)).length;
 }
 
+/** @returns {number} about how many characters a copy of the document would have, as far as a script can see it */
+function documentSize() {
+  const PER_ELEMENT = 30;
+  let size = 0;
+  try {
+    for (let node = firstChildOf(document); node; node = nextSiblingOf(node)) {
+      size += (node instanceof Element ? propertyOf(node, "outerHTML") : (textOf(node) ?? "")).length;
+    }
+    for (const element of allElements()) {
+      const isField = element instanceof HTMLInputElement || element instanceof HTMLTextAreaElement;
+      size += PER_ELEMENT + (shadowOf(element)?.innerHTML.length ?? 0) + (isField ? element.value.length : 0);
+    }
+  } catch {
+    // Its markup is longer than a string can be.
+    return 2 ** 30;
+  }
+  return size;
+}
+
 /** @param {Element} element @returns {ShadowRoot | undefined} */
 function shadowOf(element) {
   return openShadowOf(element) ?? closedRoots.get(element);

@@ -27,9 +27,8 @@ function valueWords(element, role) {
   if (element instanceof HTMLOptionElement) return element.selected ? ["selected"] : [];
   if (isToggle(element)) return [element.indeterminate ? "mixed" : element.checked ? "checked" : "unchecked"];
   if ((element instanceof HTMLInputElement || element instanceof HTMLTextAreaElement) && role !== "button") {
-    const words = isPasswordField(element) || SET_BY_VALUE.includes(element.type) ? [element.type] : [];
-    const isHidden = isPasswordField(element) || secretFields.has(element);
-    if (element.value) words.push(isHidden ? "filled" : `value=${quote(element.value)}`);
+    const words = isPasswordField(element) ? ["password"] : SET_BY_VALUE.includes(element.type) ? [element.type] : [];
+    if (element.value) words.push(holdsSecret(element) ? "filled" : `value=${quote(element.value)}`);
     if (element instanceof HTMLTextAreaElement) words.push("multiline");
     return element.readOnly ? [...words, "readonly"] : words;
   }
@@ -82,11 +81,16 @@ function iconOf(element) {
   return "";
 }
 
+/** @param {Element} element @returns {string} */
+function hintOf(element) {
+  // A long list of classes only styles it.
+  return attributeOf(element, "id") || (classesOf(element).length <= 3 ? tidy(attributeOf(element, "class")) : "");
+}
+
 /** For something with no name. @param {Element} element @param {CSSStyleDeclaration} style @returns {string[]} */
 function lookWords(element, style) {
   const icon = iconOf(element);
-  // A long list of classes only styles it.
-  const hint = icon || attributeOf(element, "id") || (classesOf(element).length <= 3 ? tidy(attributeOf(element, "class")) : "");
+  const hint = icon || hintOf(element);
   return [...(hint ? [`${icon ? "icon" : "hint"}=${quote(hint.slice(0, LONGEST_HINT))}`] : []), ...colorWords(element, style)];
 }
 
