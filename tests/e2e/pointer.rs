@@ -59,8 +59,9 @@ fn a_place_or_a_key_that_makes_no_sense_is_refused() {
 
 #[test]
 fn a_control_that_pays_is_known_however_the_mouse_reaches_it() {
+    // Read as a whole, the card and the body only move on, so the kind must come from the button.
     let site = Site::page(
-        "<div id=card aria-label=Offer style=width:200px>Go back<br><button style='width:200px;height:90px' onclick=\"fetch('/pay', {method: 'POST'})\">Pay now</button></div>",
+        "<div id=card aria-label=Offer style=width:200px>Review<br><button style='width:200px;height:90px' onclick=\"fetch('/pay', {method: 'POST'})\">Pay now</button></div>",
     );
     let steps = [
         "{click: {css: '#card'}}",
