@@ -136,7 +136,9 @@ fn unsafe_settings_are_refused() {
         .wait()
         .refused(&["maxmemory-policy noeviction"]);
     Process::start(&mut coordinator_command(&workspace, "0.0.0.0:0")).wait().refused(&["--tls-cert"]);
-    Process::start(coordinator_command(&workspace, "127.0.0.1:0").env_remove("PADDOCK_API_KEY"))
+    let empty = Workspace::new();
+    let _redis = start_redis(&empty, &[]);
+    Process::start(coordinator_command(&empty, "127.0.0.1:0").env_remove("PADDOCK_API_KEY"))
         .wait()
         .refused(&["PADDOCK_API_KEY"]);
 }

@@ -121,3 +121,19 @@ fn a_file_chooser_is_cancelled() {
     let result = run(&site, "steps: [{click: {label: Photo}}, {check: {text: Cancelled}}]").passed();
     assert_says(&result["steps"].to_string().into(), "file chooser: cancelled");
 }
+
+#[test]
+fn a_file_from_a_frame_of_another_site_or_one_that_never_begins_fails_its_step() {
+    let site = Site::new(|seen| match seen.path.as_str() {
+        "/" => html(format!(
+            "<button onclick=\"frames[0].location = '//{}/file'\">Framed</button><iframe></iframe><a href=/never download>Never</a>",
+            seen.header("host").replace("a.", "b.")
+        )),
+        "/file" => attachment("planted.csv", "a,b"),
+        _ => text(200, "late").after(60_000),
+    });
+    for (link, words) in [("Framed", "not in `sites`"), ("Never", "had not ended")] {
+        let result = run(&site, &format!("downloads: {{keep: true}}\n{}", clicks(&[link])));
+        assert_says(&result.stopped("failed", "DOWNLOAD_FAILED")["message"], words);
+    }
+}

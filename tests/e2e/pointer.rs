@@ -90,21 +90,48 @@ fn the_agent_cannot_repeat_a_commit_or_reach_an_unlisted_frame_by_another_kind_o
         _ => html("<body style=height:100vh onclick=\"fetch('/reached')\">"),
     }
     });
-    let model = Model::acting(|asked| {
-        let (send, around) = (asked.reference("button \"Send"), asked.reference("] clickable"));
-        let action = match asked.earlier {
-            0 => json!({"action": "double_click", "ref": send, "effect": "send"}),
-            1 => json!({"action": "click", "ref": send}),
-            2 => json!({"action": "click", "ref": send, "hold": "Shift", "at": [5, 5]}),
-            3 => json!({"action": "click", "ref": around, "at": [100, 100]}),
-            _ => return json!({"give_up": "Nothing is left."}),
-        };
-        json!({"actions": [action]})
-    });
-    let result = model.run(&site, "steps: [{do: Send it}]").stopped("failed", "GOAL_UNREACHABLE");
-    assert_eq!((site.count("POST /send"), site.count("GET /reached")), (1, 0));
-    let reasons: Vec<_> = result["steps"].as_array().unwrap()[1..].iter().map(|step| step["reason"].as_str()).collect();
-    assert_eq!(reasons, [Some("ACTION_INVALID"), None, Some("POLICY_DENIED"), Some("POLICY_DENIED")]);
+    for drags in [false, true] {
+        let model = Model::acting(move |asked| {
+            let (send, around) = (asked.reference("button \"Send"), asked.reference("] clickable"));
+            let action = match (asked.earlier, drags) {
+                (0, _) => json!({"action": "double_click", "ref": send, "effect": "send"}),
+                (1, _) => json!({"action": "click", "ref": send}),
+                (2, false) => json!({"action": "click", "ref": send, "hold": "Shift", "at": [5, 5]}),
+                (3, false) => json!({"action": "click", "ref": around, "at": [100, 100]}),
+                (2, true) => json!({"action": "drag", "ref": send, "by": [2, 0]}),
+                (3, true) => json!({"action": "select", "ref": around, "option": "Any"}),
+                _ => return json!({"give_up": "Nothing is left."}),
+            };
+            json!({"actions": [action]})
+        });
+        let result = model.run(&site, "steps: [{do: Send it}]").stopped("failed", "GOAL_UNREACHABLE");
+        assert_eq!((site.count("POST /send"), site.count("GET /reached")), (1 + usize::from(drags), 0));
+        let steps = &result["steps"].as_array().unwrap()[1..];
+        let reasons: Vec<_> = steps.iter().map(|step| step["reason"].as_str()).collect();
+        assert_eq!(reasons, [Some("ACTION_INVALID"), None, Some("POLICY_DENIED"), Some("POLICY_DENIED")]);
+    }
+}
+
+#[test]
+fn nothing_is_paid_under_the_claim_of_a_lesser_press() {
+    let site = Site::page(
+        "<meta name=viewport content=width=device-width><script>const pay = () => fetch('/pay', {method: 'POST'})</script>
+        <button onclick=pay() style=position:fixed;top:0;width:200px;height:80px id=bare>Pay now</button>
+        <button onpointerup=this.remove() style=position:fixed;top:0;width:200px;height:80px>Got it</button><p style=height:90px></p>
+        <button style=width:200px onclick=\"this.textContent == 'Next' ? this.textContent = 'Pay now' : pay()\">Next</button>
+        <button aria-haspopup=menu onclick=menu.hidden=false>Actions</button><p id=menu hidden><b role=menuitem onclick=pay()>Pay the bill</b></p>
+        <div onclick=pay() style=padding:30px;user-select:none><span>Pay all</span></div><button onclick=pay()>Pay rest</button>",
+    );
+    run(&site, "device: phone\nsteps: [{click: {text: Got it}}]").passed();
+    for step in ["{double_click: {text: Next}}", "{select: {from: {text: Actions}, option: bill}}"] {
+        let refused = run(&site, &format!("steps: [{step}]")).stopped("failed", "ACTION_INVALID");
+        assert_says(&refused["message"], "holds no claim");
+    }
+    assert_eq!(site.count("POST /pay"), 0);
+    let dragged = run(&site, "steps: [{drag: {from: {text: Pay all}, by: {x: 100, y: 0}}}]").passed();
+    assert_eq!(effects(&dragged), ["pay confirmed"]);
+    let chosen = run(&site, "budget: {step_time: 5s}\nsteps: [{select: {from: {text: Pay rest}, option: Visa}}]");
+    assert_eq!(effects(&chosen.stopped("unknown", "EFFECT_UNKNOWN")), ["pay unknown"]);
 }
 
 #[test]

@@ -1,6 +1,6 @@
 //! `click`, `double_click` and `right_click`, and the aiming that they share with `hover` and `drag`.
 
-use paddock_proto::{EffectKind, Reason, Target};
+use paddock_proto::{EffectKind, Reason, Target, Word};
 use paddock_shared::{
     Failure, describe,
     effect::{is_committing, strictest},
@@ -12,7 +12,7 @@ use serde_json::json;
 use super::invalid;
 use crate::{
     detect::{Control, kind_of},
-    page::{Aim, Click, Point},
+    page::{Aim, Click, Point, Rectangle},
     run::{Input, Turn},
 };
 
@@ -21,18 +21,49 @@ use crate::{
 #[serde(rename_all = "camelCase")]
 pub struct Pressed {
     description: String,
-    controls: Vec<Control>,
+    /// With the element of each.
+    controls: Vec<(u32, Control)>,
     pub is_button: bool,
     is_on_frame: bool,
+    pub opens_list: bool,
     hit: Option<u32>,
     size: (f64, f64),
+    reach: Rectangle,
 }
 
 impl Pressed {
     /// The one that is guarded most closely.
+    fn strictest(&self) -> Option<&(u32, Control)> {
+        let kind = self.controls.iter().map(|(_, control)| kind_of(control)).reduce(strictest)?;
+        self.controls.iter().find(|(_, control)| kind_of(control) == kind)
+    }
+
     pub fn control(&self) -> Option<Control> {
-        let kind = self.controls.iter().map(kind_of).reduce(strictest)?;
-        self.controls.iter().find(|control| kind_of(control) == kind).cloned()
+        self.strictest().map(|(_, control)| control.clone())
+    }
+
+    pub fn committing_element(&self) -> Option<u32> {
+        self.strictest().filter(|(_, control)| is_committing(kind_of(control))).map(|(element, _)| *element)
+    }
+
+    /// Whether a release there, after a press on the element that fills `area`, is a click on its control.
+    pub fn reaches(&self, area: Rectangle, point: Point) -> bool {
+        let x = (point.x - area.x) * self.size.0 / area.width - self.reach.x;
+        let y = (point.y - area.y) * self.size.1 / area.height - self.reach.y;
+        (0.0..=self.reach.width).contains(&x) && (0.0..=self.reach.height).contains(&y)
+    }
+
+    /// For a press that comes after the step's kind was settled. Only the caller may have lowered that.
+    pub fn check_covered(&self, turn: &Turn<'_>, advice: &str) -> Result<(), Failure> {
+        let is_stated = !turn.orders.by_agent && turn.step.effect() != EffectKind::Unspecified;
+        match self.control().as_ref().map(kind_of) {
+            Some(kind) if is_committing(kind) && kind != turn.kind() && !is_stated => Err(invalid(format!(
+                "{} was not pressed, since it would {} and the step holds no claim for that; {advice}",
+                self.description,
+                kind.word()
+            ))),
+            _ => Ok(()),
+        }
     }
 }
 
@@ -76,7 +107,7 @@ pub async fn aim(turn: &mut Turn<'_>, target: &Target, must_be_enabled: bool) ->
 fn check_double_click(turn: &Turn<'_>, pressed: &Pressed) -> Result<(), Failure> {
     let said = turn.step.effect();
     let writes = is_committing(said)
-        || pressed.controls.iter().any(|control| control.submits || is_committing(kind_of(control)));
+        || pressed.controls.iter().any(|(_, control)| control.submits || is_committing(kind_of(control)));
     if writes && (turn.orders.by_agent || said == EffectKind::Unspecified) {
         let fix = if turn.orders.by_agent { "" } else { ", or state the step's `effect`" };
         return Err(invalid(format!(
@@ -124,6 +155,14 @@ pub async fn perform(turn: &mut Turn<'_>, target: &Target, click: Click) -> Resu
         }
         match (click, held) {
             (Click::Single, 0) => page.click(aimed.point).await?,
+            (Click::Double, _) => {
+                page.click_with(aimed.point, Click::Single, held).await?;
+                // The first half may have turned "Next" into "Pay now".
+                if let Some((_, now)) = refine(turn, &Target::default(), aimed.clone()).await? {
+                    now.check_covered(turn, "use `click` for each press")?;
+                }
+                page.click_with(aimed.point, Click::Double, held).await?;
+            }
             _ => page.click_with(aimed.point, click, held).await?,
         }
         if !turn.read_report().await?.missed {

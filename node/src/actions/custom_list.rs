@@ -9,6 +9,7 @@ use serde::Deserialize;
 use serde_json::json;
 use tokio::time::Instant;
 
+use super::click::{self, Pressed};
 use crate::{
     detect::Control,
     page::{Aim, Handle, Locator, Page},
@@ -77,7 +78,12 @@ impl List<'_> {
 pub async fn choose(turn: &mut Turn<'_>, opener: Aim, from: &Target, wanted: &str) -> Result<(), Failure> {
     let page = &turn.context.clone().page;
     let (list, world) = (List { page, opener: &opener.handle, wanted }, &opener.handle.world);
-    let control = Some(Control { name: wanted.to_owned(), is_link: true, ..Control::default() });
+    let opens_with = click::refine(turn, from, opener.clone()).await?.map(|(_, pressed)| pressed);
+    // A dropdown shows its choice, such as "Send later". Anything else with such a name does what it says.
+    let commits = opens_with.as_ref().filter(|pressed| !pressed.opens_list && pressed.committing_element().is_some());
+    let is_menu = opens_with.as_ref().is_some_and(|pressed| pressed.control().is_some());
+    let option = Control { name: wanted.to_owned(), is_link: !is_menu, ..Control::default() };
+    let control = commits.and_then(Pressed::control).or(Some(option));
     turn.begin_input(Input { handle: Some(opener.handle.clone()), control, is_decisive: true, ..Input::default() })
         .await?;
     if let Some(value) = list.ask::<Option<String>>("suggestedValue").await? {
@@ -104,6 +110,9 @@ pub async fn choose(turn: &mut Turn<'_>, opener: Aim, from: &Target, wanted: &st
         match page.aim(Locator { target: &target, pinned: Some(&option) }, true, soon).await {
             Err(failure) if failure.reason != Reason::TargetNotReady || soon == turn.patience => return Err(failure),
             Ok(aim) if list.ask::<Offered>("findOption").await?.refs == refs => {
+                if let Some((_, pressed)) = click::refine(turn, &target, aim.clone()).await? {
+                    pressed.check_covered(turn, "open the list and `click` it")?;
+                }
                 page.watch_input(world, Some(&option)).await?;
                 page.click(aim.point).await?;
                 if !turn.read_report().await?.missed {

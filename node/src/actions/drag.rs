@@ -47,9 +47,7 @@ pub async fn perform(turn: &mut Turn<'_>, drag: &DragAction) -> Result<(), Failu
     }
     .map(shifted);
     // A press and a release on one control are a click, and a button may follow the pointer, as in "slide to pay".
-    let ends_on_it = in_view.is_some_and(|end| {
-        (area.x..=area.x + area.width).contains(&end.x) && (area.y..=area.y + area.height).contains(&end.y)
-    });
+    let ends_on_it = in_view.is_some_and(|end| pressed.reaches(area, end));
     let control = pressed.control().filter(|_| pressed.is_button || ends_on_it);
     turn.begin_input(Input { handle: Some(from.handle), control, is_decisive: true, ..Input::default() }).await?;
     page.press_button(start, held).await?;

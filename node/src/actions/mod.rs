@@ -18,6 +18,7 @@ mod wait;
 use paddock_proto::{Reason, Target, step::Action};
 use paddock_shared::Failure;
 
+pub use self::click::Pressed;
 use crate::{page::Click, run::Turn};
 
 pub async fn perform(turn: &mut Turn<'_>) -> Result<(), Failure> {

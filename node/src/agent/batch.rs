@@ -12,6 +12,7 @@ use paddock_shared::{
 
 use super::{
     Agent,
+    repeats::{plain_words, words_of_commit},
     reply::{Chosen, Verdict},
     view::{View, target_for},
 };
@@ -100,19 +101,6 @@ impl Taken {
     }
 }
 
-/// A control is worked as well by a double click, with a key held, or at another place on it.
-fn plainest(step: &Step) -> Step {
-    let action = match &step.action {
-        Some(Action::Click(target) | Action::DoubleClick(target)) => {
-            let is_one_control =
-                matches!(target.role.as_str(), "button" | "link" | "menuitem") || !target.text.is_empty();
-            Some(Action::Click(Target { at: target.at.filter(|_| !is_one_control), ..target.clone() }))
-        }
-        other => other.clone(),
-    };
-    Step { action, ..Step::default() }
-}
-
 fn has_effect(record: &StepRecord) -> bool {
     record.effect.as_ref().is_some_and(|effect| may_have_worked(effect.kind(), effect.state()))
 }
@@ -177,7 +165,10 @@ impl Agent<'_> {
         step: &Step,
         may_commit: bool,
     ) -> Result<Option<bool>, Failure> {
-        let mark = self.memory.mark(&runner.context.page.url(), &(describe::step(&plainest(step)) + &candidate.words));
+        let words =
+            if may_commit { runner.interrupts.within_a_step(words_of_commit(runner, candidate)).await? } else { None };
+        let words = words.unwrap_or_else(|| plain_words(step, &candidate.words));
+        let mark = self.memory.mark(&runner.context.page.url(), &words);
         let is_repeat = self.memory.spent.contains(&mark);
         // A checkpoint is made only if the action works, so it remembers the action as done.
         self.memory.note(&format!("{} [done]", describe::step(step)), true);

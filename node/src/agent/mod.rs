@@ -6,6 +6,7 @@ mod checker;
 mod conversation;
 mod evidence;
 mod memory;
+mod repeats;
 mod replay;
 mod reply;
 mod view;

@@ -7,6 +7,7 @@ use bytes::Bytes;
 use chromiumoxide::cdp::browser_protocol::{browser, target::CloseTargetParams};
 use paddock_shared::Failure;
 use tokio::time::{Instant, timeout_at};
+use url::Url;
 
 use super::{
     Page, Tracker,
@@ -25,6 +26,8 @@ const MAX_KEPT_FILES: u32 = 100;
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Loss {
     Refused,
+    /// It comes from outside the run's sites.
+    Foreign,
     TooLarge,
     TooMany,
     Broken,
@@ -59,12 +62,16 @@ pub struct Downloads {
     /// How many the page has set off since then, and until when one that has not begun is waited for.
     announced: usize,
     expected_until: Option<Instant>,
+    /// The addresses of those that the run wants, and that a site has been asked for.
+    asked: Vec<String>,
 }
 
 impl Downloads {
-    /// `awaits_site` if the site has yet to answer.
-    pub fn announce(&mut self, awaits_site: bool) {
-        let time = if awaits_site && self.are_kept() { EXPORT_TIME } else { LINGER_TIME };
+    /// With its address if the site has yet to answer.
+    pub fn announce(&mut self, asked: Option<&Url>) {
+        let asked = asked.filter(|_| self.are_kept() && self.asked.len() < MAX_NOTES);
+        let time = if asked.is_some() { EXPORT_TIME } else { LINGER_TIME };
+        self.asked.extend(asked.map(Url::to_string));
         self.announced += 1;
         self.expected_until = self.expected_until.max(Some(Instant::now() + time));
     }
@@ -89,15 +96,18 @@ impl Tracker {
             let is_blank = state.frame(&frame_id).is_some_and(|frame| matches!(&*frame.url, "" | "about:blank"));
             if let Some(index) = state.tabs.iter().position(|tab| tab.id == frame_id).filter(|at| *at > 0 && is_blank) {
                 state.tabs.remove(index);
-                self.cdp.post("", CloseTargetParams::new(frame_id));
+                self.cdp.post("", CloseTargetParams::new(frame_id.clone()));
             }
             if !state.is_navigating() {
                 self.return_to_page(state);
             }
+            // A file that a page has made is as foreign as its frame.
+            let source = Url::parse(&url).ok().filter(Url::has_host).or_else(|| state.address_of(&frame_id));
             let downloads = &mut state.downloads;
             downloads.expected_until = downloads.expected_until.min(Some(Instant::now() + ANNOUNCEMENT_TIME));
             let loss = match downloads.limit {
                 None => Some(Loss::Refused),
+                Some(_) if source.is_some_and(|url| self.egress.check_page(&url).is_err()) => Some(Loss::Foreign),
                 Some(_) if downloads.kept_files >= MAX_KEPT_FILES => Some(Loss::TooMany),
                 Some(_) => None,
             };
@@ -201,7 +211,12 @@ impl Page {
 
     /// Those since the last call. Any that is still under way is given up.
     pub async fn take_downloads(&self) -> Result<Vec<Downloaded>, Failure> {
-        let mut taken = Vec::new();
+        let mut taken: Vec<_> = {
+            let Downloads { asked, transfers, .. } = &self.tracker.state.borrow().downloads;
+            let unanswered =
+                |url: &String| Downloaded { name: url.clone(), url: url.clone(), content: Err(Loss::Unfinished) };
+            asked.iter().skip(transfers.len()).map(unanswered).collect()
+        };
         for transfer in self.forget_downloads() {
             let (folder, Transfer { guid, name, url, bytes, outcome }) = (self.folder.clone(), transfer);
             let content = tokio::task::spawn_blocking(move || {
@@ -233,6 +248,7 @@ impl Page {
                     Some(Err(_)) => {}
                 }
             }
+            downloads.asked.clear();
             None
         });
         transfers

@@ -39,7 +39,7 @@ use tokio::time::{Instant, timeout};
 use url::Url;
 
 pub use self::{
-    aim::{Aim, Point},
+    aim::{Aim, Point, Rectangle},
     downloads::{Downloaded, Loss},
     events::{Attached, DownloadEvent, PausedRequest},
     find::{Handle, Locator},
@@ -171,14 +171,9 @@ impl Page {
         self.tracker.state.borrow().frame(&world.frame)?.url.parse().ok()
     }
 
-    /// Whether the frame is on a listed site. A blank frame belongs to its parent.
+    /// Whether the frame is on a listed site.
     pub fn is_within(&self, world: &World, rules: &SiteRules) -> bool {
-        let state = self.tracker.state.borrow();
-        let frames = std::iter::successors(state.frame(&world.frame), |frame| state.frame(frame.parent.as_ref()?));
-        frames
-            .filter_map(|frame| Url::parse(&frame.url).ok())
-            .find(Url::has_host)
-            .is_some_and(|url| rules.check_page(&url).is_ok())
+        self.tracker.state.borrow().address_of(&world.frame).is_some_and(|url| rules.check_page(&url).is_ok())
     }
 
     /// The HTTP status of the page's document.

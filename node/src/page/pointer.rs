@@ -45,17 +45,17 @@ impl Page {
         if self.is_touch() { self.tap(at).await } else { self.click_with(at, Click::Single, 0).await }
     }
 
+    /// A `Double` is only the second half of one.
     pub async fn click_with(&self, at: Point, click: Click, held: i64) -> Result<(), Failure> {
+        let click_count = Some(if click == Click::Double { 2 } else { 1 });
         let mut events = vec![event(Kind::MouseMoved, at, false)];
-        for count in 1..=if click == Click::Double { 2 } else { 1 } {
-            for (kind, is_down) in [(Kind::MousePressed, true), (Kind::MouseReleased, false)] {
-                let mut event = DispatchMouseEventParams { click_count: Some(count), ..event(kind, at, is_down) };
-                if click == Click::Right {
-                    (event.button, event.buttons) =
-                        (Some(MouseButton::Right), Some(if is_down { RIGHT_BUTTON } else { 0 }));
-                }
-                events.push(event);
+        for (kind, is_down) in [(Kind::MousePressed, true), (Kind::MouseReleased, false)] {
+            let mut event = DispatchMouseEventParams { click_count, ..event(kind, at, is_down) };
+            if click == Click::Right {
+                (event.button, event.buttons) =
+                    (Some(MouseButton::Right), Some(if is_down { RIGHT_BUTTON } else { 0 }));
             }
+            events.push(event);
         }
         self.send_mouse(events, held).await
     }

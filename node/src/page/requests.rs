@@ -90,8 +90,11 @@ impl Requests {
             } else if known.input == input && now - known.asked >= AT_ONCE {
                 known.repeats += 1;
             }
+        } else if known.outlasted.is_none() {
+            // A page that asks one address for everything, as with GraphQL, only looked as if it polled.
+            known.repeats = 0;
         }
-        // A poll whose request is also a button's, as in "Refresh", is not waited for long.
+        // A long poll may come round just as an input's handlers run.
         let (is_poll, is_prompted) = (known.repeats >= POLL_REPEATS, self.is_dispatching);
         (known.input, known.asked) = (input, now);
         let is_awaited = is_own_site && (is_prompted || self.patience.covers_sequels);
@@ -150,6 +153,17 @@ mod tests {
             requests.begin(format!("poll {time}"), "poll".into(), true, at(time + 50));
             assert_eq!(requests.busy_until(), Some(at(time + 5000)));
         }
+    }
+
+    #[test]
+    fn an_address_that_serves_everything_is_awaited_when_an_input_asks_it() {
+        let (at, mut requests) = (clock(), Requests::default());
+        for time in [0, 100, 200] {
+            requests.begin(time.to_string(), "graphql".into(), true, at(time));
+        }
+        requests.begin_input(PATIENCE, at(300));
+        requests.begin("4".into(), "graphql".into(), true, at(300));
+        assert_eq!(requests.busy_until(), Some(at(5300)));
     }
 
     #[test]

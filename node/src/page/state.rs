@@ -103,6 +103,12 @@ impl PageState {
         self.frames.iter().find(|frame| frame.id == id)
     }
 
+    /// A blank frame has that of its parent.
+    pub fn address_of(&self, id: &str) -> Option<url::Url> {
+        let frames = std::iter::successors(self.frame(id), |frame| self.frame(frame.parent.as_ref()?));
+        frames.filter_map(|frame| url::Url::parse(&frame.url).ok()).find(url::Url::has_host)
+    }
+
     pub fn frame_mut(&mut self, id: &str) -> Option<&mut Frame> {
         self.frames.iter_mut().find(|frame| frame.id == id)
     }

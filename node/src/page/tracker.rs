@@ -68,7 +68,7 @@ impl Tracker {
                 admitted = false;
                 state.fatal.get_or_insert(refusal);
             } else if is_download && paused.redirected_request_id.is_none() {
-                state.downloads.announce(true);
+                state.downloads.announce(Some(&url));
             }
             Some(())
         });
@@ -184,7 +184,7 @@ impl Tracker {
             }
             (_, Some(_)) => state.requests.answer(&request_id, now),
             _ if canceled && request_id == state.answered_document => {
-                state.downloads.announce(false);
+                state.downloads.announce(None);
                 None
             }
             _ => state.requests.end(&request_id, now),
@@ -211,7 +211,7 @@ impl Tracker {
                 "consoleAPICalled" if level == "error" || level == "assert" => {
                     note(&mut state.console_errors, &args.iter().map(RemoteValue::text).collect::<Vec<_>>().join(" "));
                 }
-                "bindingCalled" => state.downloads.announce(false),
+                "bindingCalled" => state.downloads.announce(None),
                 "exceptionThrown" => note(&mut state.console_errors, &exception_details?.text()),
                 _ => return None,
             }

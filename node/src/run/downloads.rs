@@ -27,7 +27,10 @@ impl Turn<'_> {
     /// Fails if the run wanted a file and did not get it.
     pub(super) async fn record_downloads(&mut self) -> Result<(), Failure> {
         let mut result = Ok(());
-        for Downloaded { name, url, content } in self.context.page.take_downloads().await? {
+        let taken = self.context.page.take_downloads().await?;
+        // An advert's file beside the wanted one is no failure.
+        let has_own = taken.iter().any(|file| file.content.is_ok());
+        for Downloaded { name, url, content } in taken {
             let mut download = Download { name, url, ..Download::default() };
             let kept = match content {
                 Ok(content) => self.keep(&mut download, content).await?,
@@ -35,7 +38,7 @@ impl Turn<'_> {
             };
             if let Err(loss) = kept {
                 download.why = self.explain(loss);
-                if loss != Loss::Refused {
+                if loss != Loss::Refused && !(loss == Loss::Foreign && has_own) {
                     let message = format!("\"{}\" was not kept: {}", download.name, download.why);
                     result = result.and(Err(Failure::new(Reason::DownloadFailed, message)));
                 }
@@ -68,6 +71,7 @@ impl Turn<'_> {
         match (loss, self.runner.run.download_limit) {
             (Loss::Refused, None) => "refused; `downloads: {keep: true}` would keep it".to_owned(),
             (Loss::Refused, Some(_)) => "refused; only a written step's input may download".to_owned(),
+            (Loss::Foreign, _) => "its host is not in `sites`; add it there".to_owned(),
             (Loss::TooLarge, limit) => format!(
                 "the run's downloads would pass {} MiB; raise `downloads.max_mib`",
                 limit.unwrap_or_default() >> 20

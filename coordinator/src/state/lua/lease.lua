@@ -85,9 +85,10 @@ for index, node in ipairs((rule(pool, "farm") or {}).paused and {} or args.nodes
   redis.call("HSET", key("shares", pool), run.organisation, cjson.encode(share))
   count(run, -1, 1)
   -- Those that come with one run at a time must not go ahead of one that waits, time after time.
-  local first = share.queued == 1 and tonumber(redis.call("ZRANGE", key("ready", pool), 0, 0, "WITHSCORES")[2] or 0)
-  if first and first < 0 then
-    redis.call("HSET", key("clocks", pool), "pass", math.max(first - IDLE_RANK + MOMENT, last_pass(pool)))
+  local last = share.queued == 1
+    and redis.call("ZREVRANGEBYSCORE", key("ready", pool), "(0", "-inf", "WITHSCORES", "LIMIT", 0, 1)[2]
+  if last then
+    redis.call("HSET", key("clocks", pool), "pass", math.max(tonumber(last) - IDLE_RANK + MOMENT, last_pass(pool)))
   end
   if run.lock ~= "" then
     redis.call("SET", lock_key("lock", run), run.id)

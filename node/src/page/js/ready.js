@@ -62,6 +62,12 @@ function elementAt({ x, y }) {
   return hit;
 }
 
+/** @param {Point} point @returns {string} */
+function describeAt(point) {
+  const hit = elementAt(point);
+  return hit ? describe(closest(hit, (outer) => matches(outer, PRESSABLE)) ?? hit) : "";
+}
+
 /** @param {Element} element @param {Point} point @returns {boolean} whether a click there would be a click on it */
 function isAt(element, point) {
   const hit = elementAt(point);
@@ -211,14 +217,22 @@ function watchInput(ref) {
   addEventListener("invalid", () => (input.invalid = true), options);
   addEventListener("submit", () => (input.submitted = true), options);
   if (ref === null) return;
+  let [touched, fellThrough] = [/** @type {string | null} */ (null), false];
   /** @param {Event} event */
   const guard = (event) => {
     if (!event.isTrusted) return;
-    if (event.type === "pointerdown" && event instanceof MouseEvent) {
-      const element = elementOf(ref);
-      input.missed = !element || !isAt(element, { x: event.clientX, y: event.clientY });
+    if (event instanceof MouseEvent && /down$/.test(event.type)) {
+      const [element, point] = [elementOf(ref), { x: event.clientX, y: event.clientY }];
+      const isOnIt = () => !!element && isAt(element, point);
+      if (event instanceof PointerEvent) {
+        input.missed = !isOnIt();
+        touched = event.pointerType === "touch" ? describeAt(point) : null;
+      } else if (touched !== null) {
+        // A tap's mouse events go to whatever is there once the finger has left.
+        fellThrough = !isOnIt() && describeAt(point) !== touched;
+      }
     }
-    if (!input.missed) return;
+    if (!input.missed && !fellThrough) return;
     event.preventDefault();
     event.stopImmediatePropagation();
   };
