@@ -9,12 +9,12 @@ CRATES := --locked --workspace --features failpoints
 # The files that match a pattern, committed or not.
 files = $(wildcard $(shell git ls-files --cached --others --exclude-standard $(1)))
 
-.PHONY: help setup demo test lint conformance chaos fuzz bench
+.PHONY: help setup demo test lint conformance deploy-check chaos fuzz bench
 .PHONY: setup-lint lint-format lint-proto lint-js lint-lua lint-shell lint-python lint-clippy
 .NOTPARALLEL:
 
 help: ## Lists these targets
-	@awk -F ':.*## ' '/^[a-z]+:.*## / { printf "make %-12s %s\n", $$1, $$2 }' Makefile
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-12s %s\n", $$1, $$2 }' Makefile
 
 setup: ## Installs Chromium, Redis and a C compiler, if they are missing
 	@deploy/setup.sh
@@ -36,6 +36,10 @@ conformance: ## Tests against public data and real applications: DATA=path/to/da
 	@deploy/setup.sh conformance
 	PADDOCK_TEST_DATA="$(DATA)" PADDOCK_TEST_SHOP="$(SHOP)" PADDOCK_TEST_SEEDS=$(or $(SEEDS),1) PADDOCK_TEST_ROUNDS=$(or $(ROUNDS),1) \
 	  cargo test $(CRATES) --test conformance
+
+deploy-check: ## Checks the Dockerfile, Compose file, chart, alerts and dashboard, on Debian: [PADDOCK=target/debug/paddock]
+	@deploy/setup.sh deploy
+	PADDOCK="$(or $(PADDOCK),target/debug/paddock)" python3 -B deploy/check
 
 chaos: setup ## Strikes 1,000 runs with faults, and counts what the shop was charged
 	cargo test $(CRATES) --test chaos -- --runs 1000 --farms 4 --batch 6 --lease-time 3s

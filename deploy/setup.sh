@@ -3,6 +3,7 @@
 #   setup.sh               what it takes to build, run and test Paddock
 #   setup.sh lint          also the linters
 #   setup.sh conformance   also the real applications, and grpcurl
+#   setup.sh deploy        also what the files in deploy/ are checked with
 #   setup.sh bench         also what the benchmarks' peers run on
 # Tools that Debian lacks go into target/tools and node_modules.
 set -euo pipefail
@@ -131,6 +132,33 @@ install_miniwob() {
   rm -rf "$scratch"
 }
 
+# conda-forge's Prometheus lacks it. Debian's package is unpacked, since installing it would start a server.
+install_promtool() {
+  has promtool && return
+  is_debian || fail "promtool is missing. It comes with Prometheus: put it on PATH, then try again."
+  local scratch=$tools/promtool.partial
+  rm -rf "$scratch"
+  mkdir -p "$scratch"
+  (cd "$scratch" && apt-get -qq -o APT::Sandbox::User=root download prometheus && dpkg-deb --extract ./*.deb .) ||
+    fail "Debian's package prometheus cannot be fetched. Run apt-get update, then try again."
+  install -D "$scratch/usr/bin/promtool" "$tools/promtool/bin/promtool"
+  rm -rf "$scratch"
+}
+
+install_deploy_tools() {
+  local PATH=$PATH
+  PATH+=$(printf ':%s' "$tools"/*/bin)
+  from_conda_forge helm 4.2 kubernetes-helm
+  from_conda_forge kubectl 1.34 kubernetes-client
+  from_conda_forge kube-apiserver 1.34 kubernetes-server
+  from_conda_forge etcd 3.4
+  from_conda_forge prometheus 2.34
+  from_conda_forge docker-compose 5
+  install_promtool
+  has dockerfile-utils ||
+    npm install --global --prefix "$tools/dockerfile-utils" --ignore-scripts --loglevel=error dockerfile-utils@0.16.3
+}
+
 has cargo || fail "Rust is missing. Install it with rustup, then try again."
 need build-essential "a C compiler" can_compile_c
 need make "make" has make
@@ -160,11 +188,19 @@ case ${1:-} in
     install_todomvc
     install_miniwob
     ;;
+  deploy)
+    need_node
+    need_python
+    need openssl "OpenSSL" has openssl
+    need libseccomp2 "libseccomp" has_package libseccomp2
+    install_packages
+    install_deploy_tools
+    ;;
   bench)
     need_node
     need_python
     install_packages
     ;;
-  *) fail "usage: $0 [lint|conformance|bench]" ;;
+  *) fail "usage: $0 [lint|conformance|deploy|bench]" ;;
 esac
 install_axe
