@@ -164,9 +164,10 @@ pub fn key_from_environment(variable: &str, what: &str) -> anyhow::Result<String
 #[derive(Args)]
 #[command(next_help_heading = "Serving")]
 pub struct StatusOption {
-    /// A port for probes, in the clear and without a key: /livez, /readyz and, on a coordinator, /metrics
+    /// A port for probes, in the clear and without a key: /livez, /readyz and, on a coordinator, /metrics,
+    /// which then leaves the port of --listen
     #[arg(long, value_name = "ADDR")]
-    status_listen: Option<String>,
+    pub status_listen: Option<String>,
 }
 
 impl StatusOption {

@@ -106,6 +106,7 @@ pub async fn coordinator(
         model,
         trust,
         is_private: false,
+        has_status_port: status.status_listen.is_some(),
         retention: listen.retention,
     };
     let mut coordinator = Coordinator::start(options).await?;

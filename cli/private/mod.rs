@@ -96,6 +96,7 @@ impl PrivateFarm {
                 trust: settings.trust,
                 guard: coordinator_guard,
                 is_private: true,
+                has_status_port: false,
                 retention,
             };
             anyhow::Ok((Coordinator::start(options).await?, redis))

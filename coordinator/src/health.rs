@@ -57,13 +57,13 @@ impl Farm {
     }
 
     /// `/livez`, `/readyz` and `/metrics`. None takes a key.
-    pub fn status_routes(self: &Arc<Self>) -> Router {
+    pub fn status_routes(self: &Arc<Self>, with_metrics: bool) -> Router {
         let farm = self.clone();
         let readiness = move || {
             let farm = farm.clone();
             async move { farm.readiness().await }
         };
         let metrics = get(async |State(farm): State<Arc<Self>>| farm.metrics().await).with_state(self.clone());
-        probes::routes(readiness).route("/metrics", metrics)
+        if with_metrics { probes::routes(readiness).route("/metrics", metrics) } else { probes::routes(readiness) }
     }
 }

@@ -111,6 +111,8 @@ pub struct Options {
     pub trust: TrustOptions,
     /// A private farm has a queue of its own, and its runs end with it.
     pub is_private: bool,
+    /// Metrics take no key, so they leave the API's port when they have one of their own.
+    pub has_status_port: bool,
     /// How long runs' evidence is kept. Without it, this coordinator removes nothing.
     pub retention: Option<Duration>,
 }
@@ -172,8 +174,20 @@ pub struct Coordinator {
 
 impl Coordinator {
     pub async fn start(options: Options) -> anyhow::Result<Self> {
-        let Options { listeners, redis, store, keys, oidc, policy, guard, model, trust, is_private, retention } =
-            options;
+        let Options {
+            listeners,
+            redis,
+            store,
+            keys,
+            oidc,
+            policy,
+            guard,
+            model,
+            trust,
+            is_private,
+            has_status_port,
+            retention,
+        } = options;
         let gateway = Gateway::new(&model, &trust)?;
         let oidc = Oidc::new(oidc, trust.http_client()?)?;
         let (state, store) = (State::connect(&redis).await?, Store::open(&store)?);
@@ -215,7 +229,8 @@ impl Coordinator {
             farm.state.reap(None).await?;
         }
         farm.copy_rules(true).await?;
-        let servers = listeners.into_iter().map(|(listener, tls)| server::serve(farm.clone(), listener, tls));
+        let servers =
+            listeners.into_iter().map(|(listener, tls)| server::serve(farm.clone(), listener, tls, !has_status_port));
         let (server, background) =
             (futures::future::try_join_all(servers.collect::<anyhow::Result<Vec<_>>>()?), farm.clone());
         let serving = task::spawn(async move {
@@ -242,7 +257,7 @@ impl Coordinator {
 
     /// Its probes and metrics, for a port of their own.
     pub fn status_routes(&self) -> axum::Router {
-        self.farm.status_routes()
+        self.farm.status_routes(true)
     }
 
     /// Returns only if the server breaks.

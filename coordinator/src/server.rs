@@ -28,6 +28,7 @@ pub fn serve(
     farm: Arc<Farm>,
     listener: TcpListener,
     tls: Option<ServerTlsConfig>,
+    with_metrics: bool,
 ) -> anyhow::Result<impl Future<Output = anyhow::Result<()>> + use<>> {
     let api = Api(farm.clone());
     let (reporter, health) = tonic_health::server::health_reporter();
@@ -50,7 +51,7 @@ pub fn serve(
         .into_axum_router()
         .route_layer(axum::middleware::from_fn_with_state(farm.clone(), auth::guard))
         .route_layer(axum::middleware::map_response(count_refusal))
-        .merge(farm.status_routes());
+        .merge(farm.status_routes(with_metrics));
     let mut server = Server::builder()
         .accept_http1(true)
         .http2_keepalive_interval(Some(KEEPALIVE))

@@ -145,3 +145,14 @@ fn metrics_count_what_was_stopped_refused_and_exhausted() {
     let text = http_get(&farm.server, "/metrics").1;
     assert!(["default", "a.test", "the-nodes-name"].iter().all(|unbounded| !text.contains(unbounded)), "{text}");
 }
+
+#[test]
+fn metrics_leave_the_api_port_for_a_port_of_their_own() {
+    let workspace = Workspace::new();
+    let _redis = start_redis(&workspace, &[]);
+    let mut coordinator =
+        Process::start(coordinator_command(&workspace, "127.0.0.1:0").args(["--status-listen", "127.0.0.1:0"]));
+    let ready: serde_json::Value = serde_json::from_str(&coordinator.first_line()).unwrap();
+    let has_metrics = |port: &str| http_get(ready[port].as_str().unwrap(), "/metrics").1.contains("paddock_");
+    assert!(has_metrics("status") && !has_metrics("server"));
+}
