@@ -69,7 +69,7 @@ impl Farm {
         let asked = request.filter.clone().unwrap_or_default();
         let (filter, owner) = self.filter(caller, &asked, Role::Viewer)?;
         let is_live = matches!(asked.status(), RunStatus::Queued | RunStatus::Running);
-        let index = if is_live { Index::LiveNewestFirst(&owner) } else { Index::RunsNewestFirst(&owner) };
+        let index = if is_live { Index::NewestLive(&owner) } else { Index::NewestRuns(&owner) };
         let (size, mut after) = (paging::size(request.page_size), Some(paging::position(&request.page_token)?));
         let (batch, mut found) = (if filter.is_empty() { size + 1 } else { SCAN_BATCH }, Vec::new());
         'scanning: for _ in 0..MAX_RUNS_SCANNED / batch {

@@ -15,7 +15,10 @@ const REFRESH_PERIOD: Duration = Duration::from_secs(3);
 impl Farm {
     pub async fn post_nodes_for_ever(&self) {
         let mut last = (Vec::new(), Instant::now());
-        while !self.is_private {
+        if self.is_private {
+            return;
+        }
+        loop {
             tokio::time::sleep(POST_PERIOD).await;
             let mut nodes = self.fleet.statuses();
             nodes.sort_by(|a, b| a.name.cmp(&b.name));

@@ -22,7 +22,7 @@ impl Farm {
     ) -> Result<ListUnknownEffectsResponse, Failure> {
         let owner = if caller.is_operator() { "" } else { caller.own_organisation()? };
         let (size, after) = (paging::size(request.page_size), paging::position(&request.page_token)?);
-        let page = self.state.scan(Index::UnknownOldestFirst(owner), &after, size).await?;
+        let page = self.state.scan(Index::OldestUnknown(owner), &after, size).await?;
         let ids: Vec<&str> = page.iter().map(|(id, _)| id.as_str()).collect();
         let entries = self.state.read_unknown(&ids).await?;
         let seen = ids

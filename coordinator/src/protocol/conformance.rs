@@ -285,7 +285,7 @@ impl Pair<'_> {
         assert_eq!(self.read::<BTreeSet<String>>("HKEYS", &["checkpoints", LEDGER]).await, model.checkpoints);
 
         let unknown: BTreeSet<&String> = model.entries.iter().filter(|it| is_unknown(it)).map(|it| &it.id).collect();
-        let listed = self.real.scan(Index::UnknownOldestFirst(""), "", 2 * MAX_PHRASES).await.unwrap();
+        let listed = self.real.scan(Index::OldestUnknown(""), "", 2 * MAX_PHRASES).await.unwrap();
         assert_eq!(listed.iter().map(|(id, _)| id).collect::<BTreeSet<_>>(), unknown);
 
         let Some(text) = self.read::<Option<String>>("GET", &["ledger", LEDGER]).await else {

@@ -150,9 +150,9 @@ impl State {
     /// Up to `count` ids from an index of `<time>:<id>` positions, each with its position, beyond `after`.
     pub async fn scan(&self, index: Index<'_>, after: &str, count: usize) -> Result<Vec<(String, String)>, Failure> {
         let (command, name, start, end) = match index {
-            Index::RunsNewestFirst(owner) => ("ZREVRANGEBYLEX", ["runs", owner], "+", "-"),
-            Index::LiveNewestFirst(owner) => ("ZREVRANGEBYLEX", ["live", owner], "+", "-"),
-            Index::UnknownOldestFirst(owner) => ("ZRANGEBYLEX", ["unknown", owner], "-", "+"),
+            Index::NewestRuns(owner) => ("ZREVRANGEBYLEX", ["runs", owner], "+", "-"),
+            Index::NewestLive(owner) => ("ZREVRANGEBYLEX", ["live", owner], "+", "-"),
+            Index::OldestUnknown(owner) => ("ZRANGEBYLEX", ["unknown", owner], "-", "+"),
         };
         let start = if after.is_empty() { start.to_owned() } else { format!("({after}") };
         let positions: Vec<String> =
@@ -168,8 +168,8 @@ impl State {
 #[derive(Clone, Copy)]
 pub enum Index<'a> {
     /// Of `ORGANISATION/PROJECT`.
-    RunsNewestFirst(&'a str),
-    LiveNewestFirst(&'a str),
+    NewestRuns(&'a str),
+    NewestLive(&'a str),
     /// Of an organisation.
-    UnknownOldestFirst(&'a str),
+    OldestUnknown(&'a str),
 }
