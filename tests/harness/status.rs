@@ -6,8 +6,9 @@ use super::{Farm, Process};
 
 /// The status and the body.
 pub fn http_get(server: &str, path: &str) -> (u16, String) {
-    let mut stream = std::net::TcpStream::connect(server.trim_start_matches("http://")).unwrap();
-    write!(stream, "GET {path} HTTP/1.0\r\n\r\n").unwrap();
+    let host = server.trim_start_matches("http://");
+    let mut stream = std::net::TcpStream::connect(host).unwrap();
+    write!(stream, "GET {path} HTTP/1.0\r\nHost: {host}\r\n\r\n").unwrap();
     let reply = std::io::read_to_string(stream).unwrap();
     (reply[9..12].parse().unwrap(), reply.split_once("\r\n\r\n").unwrap().1.to_owned())
 }
