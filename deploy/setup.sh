@@ -43,18 +43,24 @@ has_package() { ! is_debian || [[ $(dpkg-query -W -f '${db:Status-Status}' "$1")
 
 can_compile_c() { echo '#include <stdio.h>' | cc -E -; }
 
-install_packages() {
-  [[ ${#packages[@]} -gt 0 ]] || return 0
-  is_debian || fail "Install these with your system's package manager, then try again:" "${wanted[@]/#/  - }"
+apt_get() {
   local apt=(env DEBIAN_FRONTEND=noninteractive apt-get -qq -o DPkg::Lock::Timeout=120)
   if [[ $EUID -ne 0 ]]; then
     has sudo || fail "There is no sudo. As root, run: apt-get update && apt-get install ${packages[*]}"
     apt=(sudo "${apt[@]}")
   fi
+  "${apt[@]}" "$@"
+}
+
+# One unreachable source fails the update, although the others may hold all that is needed.
+update_package_lists() { apt_get update || true; }
+
+install_packages() {
+  [[ ${#packages[@]} -gt 0 ]] || return 0
+  is_debian || fail "Install these with your system's package manager, then try again:" "${wanted[@]/#/  - }"
   echo "Installing ${packages[*]}" >&2
-  # One unreachable source fails the update, although the others may hold all that is needed.
-  "${apt[@]}" update || true
-  "${apt[@]}" install -y --no-install-recommends "${packages[@]}"
+  update_package_lists
+  apt_get install -y --no-install-recommends "${packages[@]}"
 }
 
 # from_conda_forge PROGRAM VERSION [PACKAGE]
@@ -139,8 +145,9 @@ install_promtool() {
   local scratch=$tools/promtool.partial
   rm -rf "$scratch"
   mkdir -p "$scratch"
+  update_package_lists
   (cd "$scratch" && apt-get -qq -o APT::Sandbox::User=root download prometheus && dpkg-deb --extract ./*.deb .) ||
-    fail "Debian's package prometheus cannot be fetched. Run apt-get update, then try again."
+    fail "Debian's package prometheus cannot be fetched. Put promtool on PATH, then try again."
   install -D "$scratch/usr/bin/promtool" "$tools/promtool/bin/promtool"
   rm -rf "$scratch"
 }
