@@ -19,7 +19,8 @@ use self::seat::{Player, Seat, capture};
 use crate::harness::*;
 
 /// Task types, parted by spaces, and what solves them.
-type Solver = (&'static str, fn(&Seat));
+type Solve = fn(&Seat);
+type Solver = (&'static str, Solve);
 
 const FAMILIES: [&[Solver]; 5] = [clicks::SOLVERS, fields::SOLVERS, widgets::SOLVERS, drags::SOLVERS, apps::SOLVERS];
 const EPISODES_IN_A_COMMAND: usize = 6;
@@ -45,7 +46,7 @@ fn serve(seen: &Seen) -> Reply {
 
 /// Each episode is one run, whose address differs from every other's, so that none is replayed from a recording.
 /// Returns an account of each that did not get the full reward.
-fn play(episodes: &[(String, fn(&Seat))]) -> Vec<String> {
+fn play(episodes: &[(String, Solve)]) -> Vec<String> {
     let (site, workspace) = (Site::new(serve), Workspace::new());
     let players: HashMap<_, _> =
         episodes.iter().map(|(path, solve)| (path.clone(), Mutex::new(Player::new(path, *solve)))).collect();
