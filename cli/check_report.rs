@@ -1,35 +1,16 @@
 //! The page checks' report, for people and for programs.
 
 use console::{Style, style};
-use paddock_proto::{CheckReport, CookieFacts, Finding, PageCheck, Severity, Word};
-use paddock_shared::text::clip;
+use paddock_proto::{CheckReport, CookieFacts, Finding, Severity, Word};
+use paddock_shared::{
+    findings::{self, SEVERITIES, count, count_of, counted},
+    text::clip,
+};
 use serde_json::{Value, json};
 
 use crate::{result::or_null, terminal::inert};
 
 const USUAL_PLACES: usize = 3;
-const MAX_SHOWN_COOKIES: usize = 20;
-const CHECKS: [(PageCheck, &str); 5] = [
-    (PageCheck::Accessibility, "Accessibility"),
-    (PageCheck::Performance, "Performance"),
-    (PageCheck::Seo, "SEO"),
-    (PageCheck::Console, "Console and network"),
-    (PageCheck::Cookies, "Cookies"),
-];
-const SEVERITIES: [Severity; 3] = [Severity::Error, Severity::Warning, Severity::Info];
-
-/// With the places that are not listed.
-pub fn count<'a>(findings: impl IntoIterator<Item = &'a Finding>) -> u32 {
-    findings.into_iter().map(|finding| 1 + finding.more_places).sum()
-}
-
-pub fn counted(number: u32, noun: &str) -> String {
-    format!("{number} {noun}{}", if number == 1 || noun == "info" { "" } else { "s" })
-}
-
-fn count_of(findings: &[&Finding], severity: Severity) -> u32 {
-    count(findings.iter().copied().filter(|finding| finding.severity() == severity))
-}
 
 pub fn add_to_json(report: &CheckReport, result: &mut Value) {
     let finding = |finding: &Finding| {
@@ -72,11 +53,10 @@ pub fn add_to_json(report: &CheckReport, result: &mut Value) {
 
 pub fn for_terminal(report: &CheckReport, lists_all: bool) -> String {
     let mut lines = Vec::new();
-    for (check, name) in CHECKS {
-        let findings: Vec<&Finding> = report.findings.iter().filter(|finding| finding.check() == check).collect();
-        lines.push(format!("{}  {}", style(name).bold(), tally(&findings)));
-        lines.extend(facts(report, check).iter().map(|fact| format!("  {}", style(inert(&clip(fact, 160))).dim())));
-        for of_rule in findings.chunk_by(|a, b| (a.severity, &a.rule) == (b.severity, &b.rule)) {
+    for section in findings::sections(report) {
+        lines.push(format!("{}  {}", style(section.name).bold(), tally(&section.findings)));
+        lines.extend(section.facts.iter().map(|fact| format!("  {}", style(inert(&clip(fact, 160))).dim())));
+        for of_rule in section.by_rule() {
             lines.push(String::new());
             lines.extend(rule_lines(of_rule, if lists_all { usize::MAX } else { USUAL_PLACES }));
         }
@@ -95,10 +75,8 @@ fn colour(severity: Severity) -> Style {
 }
 
 fn tally(findings: &[&Finding]) -> String {
-    let counts =
-        SEVERITIES.into_iter().map(|severity| (severity, count_of(findings, severity))).filter(|(_, n)| *n > 0);
-    let words: Vec<_> =
-        counts.map(|(severity, n)| colour(severity).apply_to(counted(n, &severity.word())).to_string()).collect();
+    let tally = findings::tally(findings).into_iter();
+    let words: Vec<_> = tally.map(|(severity, words)| colour(severity).apply_to(words).to_string()).collect();
     if words.is_empty() { style("no findings").green().to_string() } else { words.join(", ") }
 }
 
@@ -126,57 +104,4 @@ fn rule_lines(findings: &[&Finding], most: usize) -> Vec<String> {
         add("fix", &first.fix);
     }
     lines
-}
-
-fn facts(report: &CheckReport, check: PageCheck) -> Vec<String> {
-    match (check, report) {
-        (PageCheck::Accessibility, CheckReport { accessibility: Some(axe), .. }) => vec![format!(
-            "{}: {} rules held, {} broken, {} for a person to judge",
-            axe.engine, axe.rules_passed, axe.rules_failed, axe.rules_to_review
-        )],
-        (PageCheck::Performance, CheckReport { performance: Some(speed), .. }) => {
-            let time = |time: Option<u32>| time.map_or("none".to_owned(), |time| format!("{time} ms"));
-            let [ttfb, fcp, lcp, blocking] = [speed.ttfb_ms, speed.fcp_ms, speed.lcp_ms, speed.blocking_ms].map(time);
-            let weights = speed
-                .weights
-                .iter()
-                .map(|one| format!("{} {} kB ({})", one.r#type, one.bytes.div_ceil(1000), one.requests));
-            vec![
-                format!("TTFB {ttfb}, FCP {fcp}, LCP {lcp}, CLS {}, blocking {blocking}", speed.cls()),
-                weights.collect::<Vec<_>>().join(", "),
-            ]
-        }
-        (PageCheck::Seo, CheckReport { seo: Some(tags), .. }) => {
-            let all = [
-                ("title", &tags.title),
-                ("description", &tags.description),
-                ("canonical", &tags.canonical),
-                ("robots", &tags.robots),
-                ("language", &tags.language),
-                ("structured data", &tags.structured_data.join(", ")),
-            ];
-            all.iter().filter(|(_, value)| !value.is_empty()).map(|(name, value)| format!("{name}: {value}")).collect()
-        }
-        (PageCheck::Cookies, _) => report.cookies.iter().take(MAX_SHOWN_COOKIES).map(cookie_line).collect(),
-        _ => Vec::new(),
-    }
-}
-
-fn cookie_line(cookie: &CookieFacts) -> String {
-    let life = match cookie.lifetime.map(|lifetime| lifetime.seconds as u32) {
-        None => "until the browser closes".to_owned(),
-        Some(seconds @ ..7200) => counted(seconds.div_ceil(60), "minute"),
-        Some(seconds @ ..172_800) => counted(seconds.div_ceil(3600), "hour"),
-        Some(seconds) => counted(seconds.div_ceil(86_400), "day"),
-    };
-    let same_site = format!("SameSite={}", cookie.same_site);
-    let flags = [
-        (true, life.as_str()),
-        (cookie.secure, "Secure"),
-        (cookie.http_only, "HttpOnly"),
-        (!cookie.same_site.is_empty(), &same_site),
-        (cookie.third_party, "third party"),
-    ];
-    let flags: Vec<&str> = flags.into_iter().filter_map(|(is_set, flag)| is_set.then_some(flag)).collect();
-    format!("{} at {}: {}", cookie.name, cookie.domain, flags.join(", "))
 }

@@ -5,6 +5,7 @@ use std::{
     time::{Duration, Instant},
 };
 
+use bytes::Bytes;
 use paddock_proto::{
     admin_service_client::AdminServiceClient, fleet_service_client::FleetServiceClient,
     operator_service_client::OperatorServiceClient, page_service_client::PageServiceClient,
@@ -14,6 +15,7 @@ use paddock_shared::{
     Failure,
     connect::{Connection, FORK_HEADER, PROJECT_HEADER},
     is_id,
+    notation::to_json,
     task::{Backoff, answered_within},
 };
 use tonic::{Response, Status};
@@ -22,7 +24,6 @@ use crate::{
     fork,
     options::{FarmOptions, ListenOptions, OperatorOptions, key_from_environment},
     private::{Capacity, DataDir, PrivateFarm},
-    run_file::to_json,
     terminal,
 };
 
@@ -231,6 +232,10 @@ impl Client {
         }
     }
 
+    pub async fn file(&self, run: &str, name: &str) -> Result<Bytes, Failure> {
+        Ok(ask!(self.runs.get_file(GetFileRequest { run_id: run.to_owned(), name: name.to_owned() }))?.content)
+    }
+
     /// Replaces the names of a record's files with paths on this machine, fetching them from a real farm.
     pub async fn localise(&self, run: &str, record: &mut StepRecord) -> anyhow::Result<()> {
         let downloads = record.downloads.iter_mut().map(|download| &mut download.file);
@@ -255,7 +260,7 @@ impl Client {
         Ok(path)
     }
 
-    fn fetched_path(&self, run: &str, name: &str) -> anyhow::Result<PathBuf> {
+    pub fn fetched_path(&self, run: &str, name: &str) -> anyhow::Result<PathBuf> {
         anyhow::ensure!(is_id(run) && !name.contains('/'), "the farm named a file that is not one");
         let folder = DataDir::open(self.data_dir.as_deref())?.fetched().join(run);
         std::fs::create_dir_all(&folder)?;
@@ -265,10 +270,7 @@ impl Client {
     async fn fetch(&self, run: &str, name: &str) -> anyhow::Result<PathBuf> {
         let path = self.fetched_path(run, name)?;
         if !path.exists() {
-            let request = GetFileRequest { run_id: run.to_owned(), name: name.to_owned() };
-            let file = ask!(self.runs.get_file(request.clone()))?;
-
-            std::fs::write(&path, file.content)?;
+            std::fs::write(&path, self.file(run, name).await?)?;
         }
         Ok(path)
     }

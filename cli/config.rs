@@ -5,9 +5,8 @@ use std::{ffi::OsString, path::PathBuf};
 
 use anyhow::{Context, anyhow, bail};
 use clap::{Arg, ArgAction, Command, parser::ValueSource};
+use paddock_shared::notation::nearest;
 use toml::de::{DeTable, DeValue};
-
-use crate::run_file::nearest;
 
 /// Each may have a table of its own in the file.
 const SERVICES: [&str; 3] = ["coordinator", "node", "up"];

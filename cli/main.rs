@@ -1,9 +1,11 @@
 //! The one `paddock` binary.
 
 mod check_report;
+mod ci;
 mod client;
 mod commands;
 mod config;
+mod follow;
 mod fork;
 mod options;
 mod private;
@@ -16,12 +18,13 @@ mod visit;
 use std::{path::PathBuf, process::ExitCode};
 
 use clap::{CommandFactory, FromArgMatches, Parser};
-use paddock_shared::{Failure, failure::status_of, telemetry};
+use paddock_shared::{Failure, failure::status_of, notation::Schemas, telemetry};
 
 use crate::{
     client::Client,
     commands::{
-        check, demo, doctor, effects, export, fleet, identities, orgs, read, run, runs, secrets, services, validate,
+        check, demo, doctor, effects, export, fleet, identities, mcp, orgs, read, report, run, runs, secrets, services,
+        validate,
     },
     options::{Family, FarmOptions, OperatorOptions},
     result::{EXIT_REFUSED, exit_code},
@@ -53,6 +56,8 @@ enum Command {
     Watch(runs::OneRun),
     /// Stops a run, or all that match a filter
     Cancel(runs::Cancelling),
+    /// Writes a run's page, with its pictures, as one HTML file
+    Report(report::Arguments),
     /// Prints a run that has passed as a run file of written steps
     Export(runs::OneRun),
     /// Lists and resolves effects that may or may not have happened
@@ -85,6 +90,12 @@ enum Command {
     Coordinator(services::CoordinatorArguments),
     /// Carries out a real farm's runs
     Node(services::NodeArguments),
+    /// Serves runs, reads and checks as MCP tools, on standard input and output
+    Mcp(mcp::Arguments),
+    /// Prints the JSON Schema of run files, for an editor
+    Schema,
+    /// Prints a shell's completions
+    Completions { shell: clap_complete::Shell },
     /// Says what is missing on this machine and how to get it
     Doctor(doctor::Arguments),
     #[command(hide = true)]
@@ -104,7 +115,7 @@ fn parse() -> anyhow::Result<Command> {
     let paddock = Command::command();
     let arguments = config::arguments(&paddock)?;
     let matches = paddock.get_matches_from(arguments);
-    if let Some(of_caller) = ["run", "read", "check"].iter().find_map(|name| matches.subcommand_matches(name)) {
+    if let Some(of_caller) = ["run", "read", "check", "mcp"].iter().find_map(|name| matches.subcommand_matches(name)) {
         OperatorOptions::refuse_beside_server(of_caller)?;
     }
     Ok(Command::from_arg_matches(&matches).unwrap_or_else(|error| error.exit()))
@@ -113,6 +124,12 @@ fn parse() -> anyhow::Result<Command> {
 fn execute(command: Command) -> anyhow::Result<u8> {
     match command {
         Command::Validate(arguments) => validate::main(&arguments),
+        Command::Schema => print(&terminal::json_text(&Schemas::of_run_files(), true)),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Command::command(), "paddock", &mut script);
+            print(&String::from_utf8(script)?)
+        }
         Command::KeepRedis { server } => private::redis::keep(&server).map(|()| 0),
         Command::ExecRedis { server, keeper } => private::redis::exec(&server, keeper).map(|()| 0),
         Command::Run(arguments) => block_on("error", run::main(arguments)),
@@ -124,6 +141,8 @@ fn execute(command: Command) -> anyhow::Result<u8> {
         Command::List(arguments) => block_on("error", runs::list(arguments)),
         Command::Watch(arguments) => block_on("error", runs::watch(arguments)),
         Command::Cancel(arguments) => block_on("error", runs::cancel(arguments)),
+        Command::Report(arguments) => block_on("error", report::main(arguments)),
+        Command::Mcp(arguments) => block_on("error", mcp::main(arguments)),
         Command::Export(arguments) => block_on("error", export::main(arguments)),
         Command::Effects(command) => block_on("error", effects::main(command)),
         Command::Fleet(arguments) => block_on("error", fleet::main(arguments)),
@@ -142,6 +161,11 @@ fn execute(command: Command) -> anyhow::Result<u8> {
         Command::Coordinator(arguments) => block_on("info", services::coordinator(arguments)),
         Command::Node(arguments) => block_on("info", services::node(arguments)),
     }
+}
+
+fn print(text: &str) -> anyhow::Result<u8> {
+    terminal::print(text);
+    Ok(0)
 }
 
 fn manage<C: clap::Subcommand>(

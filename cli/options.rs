@@ -13,8 +13,12 @@ use paddock_shared::{
     task::{self, Task},
     trust::TrustOptions,
 };
+use rustls::{
+    RootCertStore, ServerConfig,
+    pki_types::{CertificateDer, PrivateKeyDer, pem::PemObject},
+    server::WebPkiClientVerifier,
+};
 use tokio::net::TcpListener;
-use tonic::transport::{Certificate, Identity, ServerTlsConfig};
 
 /// The operator's flags. Each service uses those that concern it, so one list can be given to all.
 #[derive(Clone, Args)]
@@ -68,6 +72,18 @@ pub struct FarmOptions {
     pub tls: LinkTls,
 }
 
+impl FarmOptions {
+    /// For a command that a person may paste into a shell, to reach the same farm.
+    pub fn as_flags(&self) -> String {
+        let (flag, value) = match (&self.server, &self.local.data_dir) {
+            (Some(server), _) => ("server", server.into()),
+            (None, Some(folder)) => ("data-dir", folder.to_string_lossy()),
+            (None, None) => return String::new(),
+        };
+        format!(" --{flag} {}", shlex::try_quote(&value).unwrap_or_default())
+    }
+}
+
 /// A family of commands, after any of which the farm's flags may come.
 #[derive(Args)]
 pub struct Family<C: Subcommand> {
@@ -101,7 +117,7 @@ pub struct LocalOptions {
 #[derive(Args)]
 #[command(next_help_heading = "Serving")]
 pub struct ListenOptions {
-    /// Where to serve gRPC and /metrics. Port 0 picks a free one
+    /// Where to serve gRPC, HTTP, the console and /metrics. Port 0 picks a free one
     #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:7400")]
     listen: String,
     /// Serves TLS with this certificate chain
@@ -133,13 +149,22 @@ impl ListenOptions {
         }
     }
 
-    /// The listener, its TLS if it has any, and its URL.
-    pub async fn bind(&self) -> anyhow::Result<(TcpListener, Option<ServerTlsConfig>, String)> {
-        let identity = read_identity(&self.tls_cert, &self.tls_key)?;
-        let mut tls = identity.map(|(chain, key)| ServerTlsConfig::new().identity(Identity::from_pem(chain, key)));
-        if let Some(authority) = self.tls_client_ca.as_deref().map(read_pem).transpose()? {
-            tls = tls.map(|tls| tls.client_ca_root(Certificate::from_pem(authority)));
+    fn tls(&self) -> anyhow::Result<Option<ServerConfig>> {
+        let Some((chain, key)) = read_identity(&self.tls_cert, &self.tls_key)? else { return Ok(None) };
+        let certificates = |pem: &[u8]| CertificateDer::pem_slice_iter(pem).collect::<Result<Vec<_>, _>>();
+        let mut callers = WebPkiClientVerifier::no_client_auth();
+        if let Some(path) = &self.tls_client_ca {
+            let mut roots = RootCertStore::empty();
+            roots.add_parsable_certificates(certificates(&read_pem(path)?)?);
+            callers = WebPkiClientVerifier::builder(roots.into()).build()?;
         }
+        let tls = ServerConfig::builder().with_client_cert_verifier(callers);
+        Ok(Some(tls.with_single_cert(certificates(&chain)?, PrivateKeyDer::from_pem_slice(&key)?)?))
+    }
+
+    /// The listener, its TLS if it has any, and its URL.
+    pub async fn bind(&self) -> anyhow::Result<(TcpListener, Option<ServerConfig>, String)> {
+        let tls = self.tls().context("--tls-cert, --tls-key or --tls-client-ca cannot be used")?;
         let listener = TcpListener::bind(&self.listen)
             .await
             .with_context(|| format!("{} cannot be listened on; give another with --listen", self.listen))?;

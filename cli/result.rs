@@ -5,10 +5,9 @@ use paddock_shared::{
     Failure,
     budget::{Money, from_proto},
     failure::{reason_code, status_of},
+    notation::to_json,
 };
 use serde_json::{Value, json};
-
-use crate::run_file::to_json;
 
 /// Bad input and bad configuration.
 pub const EXIT_REFUSED: u8 = 2;
@@ -24,6 +23,30 @@ const EXIT_CODES: [(RunStatus, u8); 5] = [
 
 pub fn exit_code(statuses: &[RunStatus]) -> u8 {
     EXIT_CODES.iter().find(|(status, _)| statuses.contains(status)).map_or(0, |(_, code)| *code)
+}
+
+/// What became of one run file.
+pub struct Outcome {
+    pub file: String,
+    pub run: Run,
+    /// With their pictures' paths.
+    pub steps: Vec<StepRecord>,
+}
+
+impl Outcome {
+    pub fn to_json(&self) -> Value {
+        let mut result = run_json(&self.run, Some(&self.steps));
+        result["file"] = self.file.as_str().into();
+        result
+    }
+
+    /// As in `1 failed, 12 passed`.
+    pub fn tally(outcomes: &[Self]) -> String {
+        let statuses = EXIT_CODES.iter().map(|(status, _)| *status).chain([RunStatus::Passed]);
+        let counts = statuses.map(|status| (outcomes.iter().filter(|it| it.run.status() == status).count(), status));
+        let words = counts.filter(|(count, _)| *count > 0).map(|(count, status)| format!("{count} {}", status.word()));
+        words.collect::<Vec<_>>().join(", ")
+    }
 }
 
 /// The result of a run that the farm never took, or that this command lost sight of.
@@ -66,9 +89,9 @@ pub fn run_json(run: &Run, steps: Option<&[StepRecord]>) -> Value {
         "reused_from": or_null(&run.reused_from),
         "url": or_null(&run.url),
         "attempts": run.attempts,
-    "node": or_null(&run.node),
-    "project": (!run.project.is_empty()).then(|| format!("{}/{}", run.organisation, run.project)),
-    "submitted_by": or_null(&run.submitted_by),
+        "node": or_null(&run.node),
+        "project": (!run.project.is_empty()).then(|| format!("{}/{}", run.organisation, run.project)),
+        "submitted_by": or_null(&run.submitted_by),
         "created": run.create_time.map(|time| time.to_string()),
         "output": from_struct(&run.output.clone().unwrap_or_default()),
         "effects": run.effects.iter().map(effect_json).collect::<Value>(),

@@ -14,15 +14,16 @@ pub fn listen() -> std::io::Result<(CancellationToken, Task)> {
     let asked = stop.clone();
     let listening = task::spawn(async move {
         loop {
+            let hung_up = async { hang_up.as_mut()?.recv().await };
             tokio::select! {
-                            _ = interrupt.recv() => {}
-                            _ = terminate.recv() => {}
-            // A closing terminal may send two, and nobody is there to be impatient.
-            Some(()) = async { hang_up.as_mut()?.recv().await } => {
-            asked.cancel();
-            continue;
+                _ = interrupt.recv() => {}
+                _ = terminate.recv() => {}
+                Some(()) = hung_up => {
+                    // A closing terminal may send two, and nobody is there to be impatient.
+                    asked.cancel();
+                    continue;
+                }
             }
-                        }
             if asked.is_cancelled() {
                 crate::terminal::print_error(
                     "left before the runs had stopped; see `paddock list` before you retry one",

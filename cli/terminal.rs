@@ -1,6 +1,6 @@
 //! Runs as people see them. Text from pages, models and files is shown as text: it cannot steer the terminal.
 
-use std::{io::Write, time::Duration};
+use std::{io::Write, path::Path, time::Duration};
 
 use console::{Style, style};
 use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
@@ -11,6 +11,8 @@ use paddock_shared::{
     text::clip,
 };
 use serde_json::Value;
+
+use crate::options::FarmOptions;
 
 /// Control characters, and those that reorder a line.
 fn steers_terminal(character: char) -> bool {
@@ -100,7 +102,7 @@ pub fn step_line(record: &StepRecord) -> String {
 }
 
 /// `steps` have their pictures' paths.
-pub fn summary(name: &str, run: &Run, steps: &[StepRecord]) -> String {
+pub fn summary(name: &str, run: &Run, steps: &[StepRecord], farm: &FarmOptions) -> String {
     let spent = run.spent.unwrap_or_default();
     let cost = spent
         .cost_usd
@@ -132,20 +134,35 @@ pub fn summary(name: &str, run: &Run, steps: &[StepRecord]) -> String {
     for effect in &run.effects {
         add("effect", &format!("step {}: {}, {}", effect.step, effect.kind().word(), effect.state().word()));
     }
-    if !run.safe_to_retry && (run.end_time.is_some() || run.create_time.is_none()) {
-        add("retry", "not safe to retry: a step may be carried out twice");
-    }
-    add(
-        "picture",
-        steps
-            .iter()
-            .rev()
-            .flat_map(|step| [&step.after, &step.before])
-            .find(|path| !path.is_empty())
-            .map_or("", String::as_str),
-    );
+    add("retry", retry_warning(run).unwrap_or_default());
+    add("picture", last_picture(steps).unwrap_or_default());
     add("run", &run.id);
+    if run.status() != RunStatus::Passed && !run.id.is_empty() {
+        add(
+            "console",
+            &farm
+                .server
+                .iter()
+                .map(|server| format!("{}/runs/{}", server.trim_end_matches('/'), run.id))
+                .collect::<String>(),
+        );
+        add("report", &format!("paddock report {}{}", run.id, farm.as_flags()));
+    }
     lines.join("\n")
+}
+
+pub fn retry_warning(run: &Run) -> Option<&'static str> {
+    let has_ended = run.end_time.is_some() || run.create_time.is_none();
+    (has_ended && !run.safe_to_retry).then_some("not safe to retry: a step may be carried out twice")
+}
+
+pub fn last_picture(steps: &[StepRecord]) -> Option<&str> {
+    steps.iter().rev().flat_map(|step| [&*step.after, &*step.before]).find(|name| !name.is_empty())
+}
+
+/// Most terminals open it on a click.
+pub fn file_link(path: &Path) -> String {
+    url::Url::from_file_path(path).map_or_else(|()| inert(&path.display().to_string()), String::from)
 }
 
 /// Live progress on stderr: a spinner for each run that is under way, and a line for each step of a lone run.

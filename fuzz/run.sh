@@ -10,10 +10,10 @@ shift
 host=$(rustc --print host-tuple)
 coverage=(level=4 inline-8bit-counters pc-table trace-compares)
 RUSTFLAGS="--cfg fuzzing -Cpasses=sancov-module ${coverage[*]/#/-Cllvm-args=-sanitizer-coverage-}" \
-  cargo build --target "$host" --target-dir target
+  cargo build --examples --target "$host" --target-dir target
 
 for name in "$@"; do
   mkdir -p "corpus/$name" artifacts
-  time "target/$host/debug/$name" -max_total_time="$seconds" -max_len=4096 -timeout=60 -print_final_stats=1 \
+  time "target/$host/debug/examples/$name" -max_total_time="$seconds" -max_len=4096 -timeout=60 -print_final_stats=1 \
     -artifact_prefix="artifacts/$name-" "corpus/$name" "seeds/$name"
 done

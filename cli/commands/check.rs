@@ -4,7 +4,7 @@ use paddock_proto::{
     CheckPageRequest, CheckPageResponse, Finding, PageCheck, PageRequest, Reason, RunStatus, ScanPageRequest, Severity,
     Word, scan_service_client::ScanServiceClient,
 };
-use paddock_shared::{connect::LinkTls, random_id};
+use paddock_shared::{connect::LinkTls, findings, random_id};
 
 use crate::{
     check_report,
@@ -102,13 +102,12 @@ impl ReportOptions {
         let CheckPageResponse { run, visit, report } = answer
             .unwrap_or_else(|failure| CheckPageResponse { run: refused(failure), ..CheckPageResponse::default() });
         let (mut run, visit) = (run.unwrap_or_default(), visit.unwrap_or_default());
-        let findings = report.iter().flat_map(|report| &report.findings);
-        let failing =
-            check_report::count(findings.filter(|finding| self.fail_on.iter().any(|at| at.is_met_by(finding))));
+        let all = report.iter().flat_map(|report| &report.findings);
+        let failing = findings::count(all.filter(|finding| self.fail_on.iter().any(|at| at.is_met_by(finding))));
         if failing > 0 {
             run.set_status(RunStatus::Failed);
             run.set_reason(Reason::CheckFailed);
-            run.message = format!("--fail-on is met by {}", check_report::counted(failing, "finding"));
+            run.message = format!("--fail-on is met by {}", findings::counted(failing, "finding"));
         }
         let lines = visit_lines(url, &run, &visit).join("\n");
         if is_json {

@@ -1,12 +1,12 @@
 //! The operator's commands for effects that may or may not have happened.
 
 use paddock_proto::*;
+use paddock_shared::notation::to_json;
 
 use crate::{
     client::{Client, ask},
     options::FarmOptions,
     result::{effect_json, step_json},
-    run_file::to_json,
     terminal::{self, inert},
 };
 

@@ -4,13 +4,14 @@ use anyhow::{Context, ensure};
 use paddock_proto::{
     GetRunRequest, RunSpec, RunStatus, StepRecord, TypeAction, secret::Source, step::Action, type_action::Content,
 };
-
-use paddock_shared::spec::HIDDEN;
+use paddock_shared::{
+    notation::{to_json, variables::escape},
+    spec::HIDDEN,
+};
 
 use super::runs::OneRun;
 use crate::{
     client::{Client, ask},
-    run_file::to_json,
     terminal,
 };
 
@@ -24,20 +25,17 @@ pub async fn main(OneRun { id, farm }: OneRun) -> anyhow::Result<u8> {
     })
     .await?;
     let spec = to_json(&to_spec(records)?);
+    let json = |value| escape(&terminal::json_text(value, false));
     if farm.local.json {
-        terminal::print_json(&spec);
+        terminal::print(&json(&spec));
         return Ok(0);
     }
     // JSON is YAML's flow style, so each step can have a line of its own.
     for (key, value) in spec.as_object().into_iter().flatten() {
-        match value.as_array().filter(|_| key == "steps") {
-            Some(steps) => terminal::print(
-                &steps
-                    .iter()
-                    .fold("steps:".to_owned(), |text, step| text + "\n  - " + &terminal::json_text(step, false)),
-            ),
-            None => terminal::print(&format!("{key}: {}", terminal::json_text(value, false))),
-        }
+        terminal::print(&match value.as_array().filter(|_| key == "steps") {
+            Some(steps) => steps.iter().fold("steps:".to_owned(), |text, step| text + "\n  - " + &json(step)),
+            None => format!("{key}: {}", json(value)),
+        });
     }
     Ok(0)
 }

@@ -7,6 +7,7 @@ use paddock_proto::{set_pause_request::Of, *};
 use paddock_shared::{
     Failure,
     budget::{Money, to_proto},
+    describe,
 };
 
 use super::orgs;
@@ -153,9 +154,8 @@ async fn drain(client: &Client, name: String, time: Option<Duration>) -> Result<
 
 fn describe(GetFleetResponse { nodes, loads, controls }: &GetFleetResponse) -> String {
     let node = |node: &NodeStatus| {
-        let NodeReport { slots, labels, version, pressure, draining, .. } = node.report.clone().unwrap_or_default();
-        let holds = [(draining, "draining"), (node.cordoned, "cordoned"), (!pressure.is_empty(), &pressure)];
-        let state = holds.iter().find(|(holds, _)| *holds).map_or("ready", |(_, word)| word);
+        let NodeReport { slots, labels, version, pressure, .. } = node.report.clone().unwrap_or_default();
+        let state = Some(describe::node_state(node)).filter(|state| *state != "pressed").unwrap_or(&pressure);
         let labels: String = labels.iter().map(|(key, value)| format!("  {key}={value}")).collect();
         (
             node.name.clone(),
@@ -164,11 +164,7 @@ fn describe(GetFleetResponse { nodes, loads, controls }: &GetFleetResponse) -> S
     };
     let load =
         |load: &Load| (load.organisation.clone(), format!("{:>3} running, {} queued", load.running, load.queued));
-    let control = |Control { subject, paused, max_running }: &Control| {
-        let pause = paused.then(|| if subject.starts_with("node:") { "cordoned" } else { "paused" }.to_owned());
-        let parts = pause.into_iter().chain(max_running.map(|cap| format!("at most {cap} running")));
-        (subject.clone(), parts.collect::<Vec<_>>().join(", "))
-    };
+    let control = |control: &Control| (control.subject.clone(), describe::control(control));
     let sections: [(_, Vec<_>); 3] = [
         ("Nodes", nodes.iter().map(node).collect()),
         ("Live runs", loads.iter().map(load).collect()),

@@ -75,13 +75,13 @@ pub struct Listing {
     farm: FarmOptions,
 }
 
-async fn show(client: &Client, run: &Run, mut steps: Vec<StepRecord>, is_json: bool) -> anyhow::Result<()> {
+async fn show(client: &Client, run: &Run, mut steps: Vec<StepRecord>, farm: &FarmOptions) -> anyhow::Result<()> {
     for step in &mut steps {
         client.localise(&run.id, step).await?;
     }
-    match is_json {
+    match farm.local.json {
         true => terminal::print_json(&run_json(run, Some(&steps))),
-        false => terminal::print(&terminal::summary(&run.url, run, &steps)),
+        false => terminal::print(&terminal::summary(&run.url, run, &steps, farm)),
     }
     Ok(())
 }
@@ -93,7 +93,7 @@ pub async fn get(OneRun { id, farm }: OneRun) -> anyhow::Result<u8> {
         if !farm.local.json {
             steps.iter().for_each(|step| terminal::print(&terminal::step_line(step)));
         }
-        show(client, &run, steps, farm.local.json).await.map(|()| 0)
+        show(client, &run, steps, &farm).await.map(|()| 0)
     })
     .await
 }
@@ -111,7 +111,7 @@ pub async fn watch(OneRun { id, farm }: OneRun) -> anyhow::Result<u8> {
         };
         let run = client.watch(&id, &mut 0, show_step).await?;
         drop(bar);
-        show(client, &run, steps, farm.local.json).await.map(|()| exit_code(&[run.status()]))
+        show(client, &run, steps, &farm).await.map(|()| exit_code(&[run.status()]))
     })
     .await
 }
@@ -127,7 +127,7 @@ pub async fn cancel(Cancelling { id, matching, all, farm }: Cancelling) -> anyho
         ask!(client.runs.cancel_run(CancelRunRequest { id: id.clone() }))?;
         let mut steps = Vec::new();
         let run = client.watch(&id, &mut 0, |step| steps.push(step)).await?;
-        show(client, &run, steps, farm.local.json).await.map(|()| 0)
+        show(client, &run, steps, &farm).await.map(|()| 0)
     })
     .await
 }

@@ -1,6 +1,6 @@
 //! `up`, `coordinator` and `node`: the commands that serve until they are told to stop.
 
-use paddock_coordinator::{Coordinator, Keys, MIN_KEY_CHARS, OidcOptions, RedisOptions};
+use paddock_coordinator::{ConsoleOptions, Coordinator, Keys, MIN_KEY_CHARS, RedisOptions};
 use paddock_node::{Leaving, Node, NodeOptions, default_slots};
 use paddock_shared::{connect::LinkTls, guard::Guard, random_id};
 use serde_json::json;
@@ -22,23 +22,23 @@ pub struct Up {
     #[command(flatten)]
     local: LocalOptions,
     #[command(flatten)]
-    oidc: OidcOptions,
+    console: ConsoleOptions,
     #[command(flatten)]
     listen: ListenOptions,
     #[command(flatten)]
     operator: OperatorOptions,
 }
 
-pub async fn up(Up { slots, local, oidc, listen, operator, .. }: Up) -> anyhow::Result<u8> {
+pub async fn up(Up { slots, local, console, listen, operator, .. }: Up) -> anyhow::Result<u8> {
     let (stop, _listening) = signals::listen()?;
     let folder = DataDir::open(local.data_dir.as_deref())?;
     let mut farm =
-        PrivateFarm::start(&folder, &operator, &listen, oidc, Some(Capacity { slots, expected_runs: None })).await?;
+        PrivateFarm::start(&folder, &operator, &listen, console, Some(Capacity { slots, expected_runs: None })).await?;
     let (server, key) = (&farm.server, &farm.key);
     match local.json {
         true => terminal::print_json(&json!({"server": server, "console": server, "api_key": key})),
         false => terminal::print(&format!(
-            "Paddock is up with {slots} slots. Metrics are at {server}/metrics. To use it:\n\n  export PADDOCK_API_KEY={key}\n  paddock run --server {server} FILE\n"
+            "Paddock is up with {slots} slots. Its console is at {server}, and takes this key:\n\n  export PADDOCK_API_KEY={key}\n  paddock run --server {server} FILE\n"
         )),
     }
     let broken = stop.run_until_cancelled(farm.broken()).await;
@@ -65,7 +65,7 @@ pub struct CoordinatorArguments {
     #[command(flatten)]
     redis: RedisOptions,
     #[command(flatten)]
-    oidc: OidcOptions,
+    console: ConsoleOptions,
     #[command(flatten)]
     listen: ListenOptions,
     #[command(flatten)]
@@ -73,7 +73,7 @@ pub struct CoordinatorArguments {
 }
 
 pub async fn coordinator(
-    CoordinatorArguments { redis, oidc, store, json, listen, status, operator, .. }: CoordinatorArguments,
+    CoordinatorArguments { redis, console, store, json, listen, status, operator, .. }: CoordinatorArguments,
 ) -> anyhow::Result<u8> {
     let (stop, _listening) = signals::listen()?;
     let master = key_from_environment("PADDOCK_MASTER_KEY", "a key of its own, such as `openssl rand -hex 32` makes")?;
@@ -98,7 +98,7 @@ pub async fn coordinator(
     let options = paddock_coordinator::Options {
         listeners: vec![(listener, tls)],
         redis,
-        oidc,
+        console,
         store,
         keys,
         policy,

@@ -4,12 +4,13 @@ use paddock_proto::{RunSpec, secret::Source, step::Action, type_action::Content}
 use paddock_shared::{
     budget::Limits,
     describe,
+    notation::{to_json, variables::escape},
     spec::{HIDDEN, declared_secrets, hide_header_values},
     text::names_a_password,
 };
 
 use crate::{
-    run_file::{RunFile, to_json},
+    run_file::{RunFile, VariableOptions},
     terminal,
 };
 
@@ -21,13 +22,15 @@ pub struct Arguments {
     #[arg(long)]
     json: bool,
     #[command(flatten)]
+    variables: VariableOptions,
+    #[command(flatten)]
     ceilings: Limits,
 }
 
 pub fn main(arguments: &Arguments) -> anyhow::Result<u8> {
-    let mut spec = RunFile::read(&arguments.file)?.validate(&arguments.ceilings)?.spec;
+    let mut spec = RunFile::read(&arguments.file, &arguments.variables)?.validate(&arguments.ceilings)?.spec;
     hide_secrets(&mut spec);
-    terminal::print(&terminal::json_text(&to_json(&spec), !arguments.json));
+    terminal::print(&escape(&terminal::json_text(&to_json(&spec), !arguments.json)));
     Ok(0)
 }
 

@@ -7,7 +7,7 @@ pub mod redis;
 use std::{net::SocketAddr, path::PathBuf};
 
 use anyhow::Context;
-use paddock_coordinator::{Coordinator, Keys, OidcOptions, RedisOptions};
+use paddock_coordinator::{ConsoleOptions, Coordinator, Keys, RedisOptions};
 use paddock_node::{Leaving, Node, NodeOptions};
 use paddock_shared::{
     guard::Guard,
@@ -42,7 +42,7 @@ impl PrivateFarm {
         folder: &DataDir,
         operator: &OperatorOptions,
         listen: &ListenOptions,
-        oidc: OidcOptions,
+        console: ConsoleOptions,
         capacity: Option<Capacity>,
     ) -> anyhow::Result<Self> {
         let (listener, tls, server) = listen.bind().await?;
@@ -85,7 +85,7 @@ impl PrivateFarm {
             let options = paddock_coordinator::Options {
                 listeners: vec![(listener, tls), (node_listener, None)],
                 redis: RedisOptions::at(redis.url()),
-                oidc,
+                console,
                 store: store_path
                     .to_str()
                     .context("the data folder's path is not UTF-8; give another with --data-dir")?

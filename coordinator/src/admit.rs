@@ -8,12 +8,13 @@ use paddock_shared::{
     Failure,
     budget::{Limits, from_proto},
     digest, random_id,
-    sites::host_of,
-    spec::{MAX_KEY_BYTES, ValidRun, label_words},
+    sites::{SitePattern, host_of},
+    spec::{MAX_KEY_BYTES, ValidRun, ValidWebhook, label_words},
     telemetry,
 };
 use prost::Message;
 use tracing::Span;
+use url::Url;
 
 use crate::{
     Farm,
@@ -24,10 +25,18 @@ use crate::{
     metrics::METRICS,
     state::{RunDocument, Submitted},
     vault::Purpose,
+    webhooks,
 };
 
-/// A name that resolves more slowly is left to the node, which checks every connection anyway.
+/// A name that resolves more slowly is let in, since every connection is checked anyway.
 const LOOK_UP_TIME: Duration = Duration::from_millis(500);
+
+async fn unless_refused<T>(route: impl Future<Output = Result<T, Failure>>) -> Result<(), Failure> {
+    match tokio::time::timeout(LOOK_UP_TIME, route).await {
+        Ok(Err(failure)) if failure.reason == Reason::AddressRefused => Err(failure),
+        _ => Ok(()),
+    }
+}
 
 impl Farm {
     pub async fn submit(&self, caller: &Caller, request_id: String, spec: RunSpec) -> Result<Run, Failure> {
@@ -52,7 +61,7 @@ impl Farm {
             return Err(Failure::invalid(format!("`request_id` is longer than {MAX_KEY_BYTES} bytes; use a UUID")));
         }
         let digest_of_request = self.vault.fingerprint(&[&spec.encode_to_vec()]);
-        let valid = match self.check(&scope, spec).await {
+        let mut valid = match self.check(&scope, spec).await {
             Ok(valid) => valid,
             // A repeat gets the first run even if today's policy would refuse it, for that run may have paid.
             Err(refusal) => {
@@ -66,6 +75,9 @@ impl Farm {
 
         let id = random_id();
         let request = if request_id.is_empty() { &id } else { &request_id };
+        // No node has any use for it.
+        let webhook = valid.spec.webhook.take();
+        let webhook = webhook.map(|hook| self.vault.seal(Purpose::Spec { run: &webhooks::sealed_name(&id) }, &hook));
         let spec = &valid.spec;
         let effect_key = if spec.effect_key.is_empty() { request } else { &spec.effect_key };
         let ledger = if spec.dry_run { own("dry run", &id) } else { own("key", effect_key) };
@@ -114,7 +126,7 @@ impl Farm {
             id: id.clone(),
             ..RunDocument::default()
         };
-        match self.state.submit(&run, &self.vault.seal(Purpose::Spec { run: &id }, spec)).await? {
+        match self.state.submit(&run, &self.vault.seal(Purpose::Spec { run: &id }, spec), webhook.as_deref()).await? {
             Submitted::Now(snapshot) => Ok(snapshot.to_run()),
             Submitted::Before(first) => self.first_run(&first).await,
         }
@@ -142,7 +154,11 @@ impl Farm {
         if self.domains_of(&scope.organisation).is_some() {
             self.within_domains(&scope.organisation, valid.clone())?;
         }
-        if valid.secrets.values().any(|secret| secret.value.is_empty()) {
+        let webhook = valid.spec.webhook.as_ref().map(ValidWebhook::parse).transpose()?;
+        if let Some(webhook) = &webhook {
+            self.check_webhook(scope, &webhook.url).await.map_err(|failure| failure.at("webhook.url"))?;
+        }
+        if valid.secrets.values().any(|secret| secret.value.is_empty()) || webhook.is_some_and(|it| it.key.is_empty()) {
             self.fill_in_saved(scope, &mut valid.spec).await?;
             valid = ValidRun::new(valid.spec, &self.policy.ceilings)?;
         }
@@ -175,15 +191,24 @@ impl Farm {
         }
     }
 
+    /// A receiver is no page, so of an organisation's domains only those that it blocks count.
+    async fn check_webhook(&self, scope: &Scope, url: &Url) -> Result<(), Failure> {
+        if scope.is_fork {
+            return Err(Failure::new(Reason::PolicyDenied, "a fork's pull request sends no webhook; remove it"));
+        }
+        let blocked = self.domains_of(&scope.organisation).unwrap_or_default().blocked;
+        if blocked.iter().flat_map(|domain| domain.parse::<SitePattern>()).any(|domain| domain.matches(host_of(url))) {
+            return Err(Failure::new(Reason::SiteRefused, format!("the organisation blocks {}", host_of(url))));
+        }
+        unless_refused(self.webhooks.route(&self.guard, url)).await
+    }
+
     async fn check_addresses(&self, valid: &ValidRun) -> Result<(), Failure> {
         let mut origins = std::collections::HashSet::new();
         let distinct = valid.addresses.iter().filter(|(_, url)| origins.insert(url.origin()));
         let checks: Vec<_> = distinct
             .map(|(field, url)| async move {
-                match tokio::time::timeout(LOOK_UP_TIME, self.guard.route(url)).await {
-                    Ok(Err(failure)) if failure.reason == Reason::AddressRefused => Err(failure.at(field)),
-                    _ => Ok(()),
-                }
+                unless_refused(self.guard.route(url)).await.map_err(|failure| failure.at(field))
             })
             .collect();
         try_join_all(checks).await.map(drop)

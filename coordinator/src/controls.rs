@@ -5,7 +5,7 @@ use paddock_proto::{directory_entry::Fact, set_pause_request::Of, *};
 use paddock_shared::{
     Failure,
     budget::Money,
-    describe,
+    describe::{self, NODE_SUBJECT, ORGANISATION_SUBJECT, SITE_SUBJECT},
     sites::{SitePattern, host_of},
     spec::ValidRun,
 };
@@ -58,12 +58,12 @@ pub fn site_patterns(run: &ValidRun) -> Result<String, Failure> {
 fn site_subject(site: &str) -> Result<String, Failure> {
     match site.parse()? {
         SitePattern::Any => Err(Failure::invalid("`*` is every site; pause the farm, or set quotas")),
-        pattern => Ok(format!("site:{pattern}")),
+        pattern => Ok(format!("{SITE_SUBJECT}{pattern}")),
     }
 }
 
 pub fn node_subject(name: &str) -> String {
-    format!("node:{name}")
+    format!("{NODE_SUBJECT}{name}")
 }
 
 /// As `queue.lua` reads them.
@@ -77,9 +77,12 @@ fn rules(facts: &Facts, defaults: &QuotaOptions) -> Map<String, Value> {
     let quotas =
         facts.organisations().filter_map(|organisation| Some((organisation.name.as_str(), organisation.quota?)));
     let quotas = quotas.chain([("*", Quota::default()), (SCAN_ORGANISATION, scans)]);
-    let mut rules: Map<String, Value> = quotas.map(|(name, quota)| (format!("org:{name}"), limits(quota))).collect();
-    for Control { subject, paused, max_running } in facts.controls().filter(|each| !each.subject.starts_with("node:")) {
-        let unset = || if subject.starts_with("org:") { limits(Quota::default()) } else { json!({}) };
+    let mut rules: Map<String, Value> =
+        quotas.map(|(name, quota)| (format!("{ORGANISATION_SUBJECT}{name}"), limits(quota))).collect();
+    for Control { subject, paused, max_running } in
+        facts.controls().filter(|each| !each.subject.starts_with(NODE_SUBJECT))
+    {
+        let unset = || if subject.starts_with(ORGANISATION_SUBJECT) { limits(Quota::default()) } else { json!({}) };
         let rule = rules.entry(subject).or_insert_with(unset);
         rule["paused"] = (*paused).into();
         if let Some(max_running) = max_running {
@@ -130,7 +133,11 @@ impl Farm {
             let mut control = before.clone();
             change(&mut control);
             let cap = control.max_running.map(|cap| format!(", at most {cap} running")).unwrap_or_default();
-            let edit = Edit::new(action, subject.strip_prefix("org:").unwrap_or_default(), format!("{subject}{cap}"));
+            let edit = Edit::new(
+                action,
+                subject.strip_prefix(ORGANISATION_SUBJECT).unwrap_or_default(),
+                format!("{subject}{cap}"),
+            );
             match control {
                 same if same == *before => Ok((None, ())),
                 unset if unset == none => Ok((Some(edit.remove([control_path(&subject)])), ())),
@@ -158,9 +165,9 @@ impl Farm {
         self.directory.catch_up().await?;
         let subject = match of {
             Some(Of::Farm(true)) => "farm".to_owned(),
-            Some(Of::Organisation(name)) if name == SCAN_ORGANISATION => format!("org:{name}"),
+            Some(Of::Organisation(name)) if name == SCAN_ORGANISATION => format!("{ORGANISATION_SUBJECT}{name}"),
             Some(Of::Organisation(name)) if !name.is_empty() => {
-                format!("org:{}", caller.manage(&self.directory.read(), &name)?)
+                format!("{ORGANISATION_SUBJECT}{}", caller.manage(&self.directory.read(), &name)?)
             }
             Some(Of::Site(site)) => site_subject(&site)?,
             _ => return Err(Failure::invalid("say what to pause: `farm`, an `organisation` or a `site`")),

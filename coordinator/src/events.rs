@@ -51,6 +51,7 @@ impl Farm {
                 let text: String = message.get_payload().unwrap_or_default();
                 match text.splitn(3, ' ').collect::<Vec<_>>()[..] {
                     ["queue", pool] if pool == self.pool => self.fleet.wake.notify_one(),
+                    ["webhook", pool] if pool == self.pool => self.webhooks.news.notify_one(),
                     ["directory"] => self.directory_news.notify_one(),
                     ["run", run] => self.watchers.wake(run),
                     ["drain", time, node] => self.fleet.drain(node, time.parse().ok().map(Duration::from_millis)),

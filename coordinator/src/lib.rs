@@ -1,4 +1,4 @@
-//! The coordinator: the API, the queue, the ledger and the records. It keeps nothing that matters in memory, so any
+//! The coordinator: the APIs, the console, the queue, the ledger and the records. It keeps nothing that matters in memory, so any
 //! replica serves any call.
 
 mod admit;
@@ -6,6 +6,7 @@ mod api;
 mod archive;
 mod auth;
 mod confine;
+mod console;
 mod controls;
 mod directory;
 mod dispatch;
@@ -13,6 +14,7 @@ mod events;
 mod fleet;
 mod gateway;
 mod health;
+mod http;
 mod ledger;
 mod listing;
 mod metrics;
@@ -32,6 +34,7 @@ mod store;
 mod sweep;
 mod unknown;
 mod vault;
+mod webhooks;
 
 use std::{net::SocketAddr, sync::Arc, time::Duration};
 
@@ -46,11 +49,7 @@ use paddock_shared::{
 };
 use tokio::{net::TcpListener, sync::Notify};
 use tokio_util::sync::CancellationToken;
-use tonic::transport::ServerTlsConfig;
 
-pub use crate::{
-    auth::OidcOptions, gateway::ModelOptions, state::RedisOptions, store::run_file_path, vault::MIN_KEY_CHARS,
-};
 use crate::{
     auth::{FirstKeys, Oidc, hash_key},
     controls::QuotaOptions,
@@ -61,6 +60,14 @@ use crate::{
     state::State,
     store::Store,
     vault::Vault,
+    webhooks::Webhooks,
+};
+pub use crate::{
+    console::{ConsoleOptions, TraceOption, report},
+    gateway::ModelOptions,
+    state::RedisOptions,
+    store::run_file_path,
+    vault::MIN_KEY_CHARS,
 };
 
 /// For the calls that are under way at a stop. A model's answer that is lost must be paid for again.
@@ -100,11 +107,11 @@ pub struct Keys {
 }
 
 pub struct Options {
-    pub listeners: Vec<(TcpListener, Option<ServerTlsConfig>)>,
+    pub listeners: Vec<(TcpListener, Option<rustls::ServerConfig>)>,
     pub redis: RedisOptions,
     pub store: String,
     pub keys: Keys,
-    pub oidc: OidcOptions,
+    pub console: ConsoleOptions,
     pub policy: Policy,
     pub guard: Guard,
     pub model: ModelOptions,
@@ -113,7 +120,7 @@ pub struct Options {
     pub is_private: bool,
     /// Metrics take no key, so they leave the API's port when they have one of their own.
     pub has_status_port: bool,
-    /// How long runs' evidence is kept. Without it, this coordinator removes nothing.
+    /// How long runs' evidence is kept. A single command has none: it removes nothing, and sends only its own webhooks.
     pub retention: Option<Duration>,
 }
 
@@ -128,6 +135,8 @@ struct Farm {
     directory_news: Notify,
     first_keys: FirstKeys,
     oidc: Option<Oidc>,
+    console: ConsoleOptions,
+    webhooks: Webhooks,
     gateway: Option<Gateway>,
     guard: Guard,
     policy: Policy,
@@ -170,6 +179,7 @@ impl Farm {
 pub struct Coordinator {
     farm: Arc<Farm>,
     serving: Task<anyhow::Result<()>>,
+    sending_webhooks: Task,
 }
 
 impl Coordinator {
@@ -179,7 +189,7 @@ impl Coordinator {
             redis,
             store,
             keys,
-            oidc,
+            console,
             policy,
             guard,
             model,
@@ -189,7 +199,7 @@ impl Coordinator {
             retention,
         } = options;
         let gateway = Gateway::new(&model, &trust)?;
-        let oidc = Oidc::new(oidc, trust.http_client()?)?;
+        let oidc = Oidc::new(console.oidc.clone(), trust.http_client()?)?;
         let (state, store) = (State::connect(&redis).await?, Store::open(&store)?);
         let mut own_addresses =
             listeners.iter().map(|(listener, _)| listener.local_addr()).collect::<Result<Vec<_>, _>>()?;
@@ -212,6 +222,8 @@ impl Coordinator {
                 node: keys.node.as_deref().map(hash_key),
             },
             oidc,
+            console,
+            webhooks: Webhooks::new(&trust, retention.is_some())?,
             gateway,
             guard,
             policy,
@@ -252,7 +264,8 @@ impl Coordinator {
                 _ = chores => Ok(()),
             }
         });
-        Ok(Self { farm, serving })
+        let sender = farm.clone();
+        Ok(Self { farm, serving, sending_webhooks: task::spawn(async move { sender.send_webhooks().await }) })
     }
 
     /// Its probes and metrics, for a port of their own.
@@ -268,14 +281,16 @@ impl Coordinator {
     /// Sends nodes and watchers elsewhere, lets other calls end, and stores the results that are still only in Redis.
     /// A private farm's queued runs end. Whatever this leaves undone, the next coordinator does.
     pub async fn stop(self) {
-        let Self { farm, mut serving } = self;
+        let Self { farm, mut serving, sending_webhooks } = self;
         farm.stopping.cancel();
         let stopping = async {
             if farm.is_private {
                 drop(serving);
+                let _ = sending_webhooks.await;
                 farm.state.reap(Some(&farm.pool)).await?;
             } else if !serving.is_finished() {
-                let _ = tokio::time::timeout(STOPPING_TIME, &mut serving).await;
+                let _ =
+                    tokio::time::timeout(STOPPING_TIME, futures::future::join(&mut serving, sending_webhooks)).await;
                 farm.post_nodes(Vec::new()).await?;
             }
             tokio::time::timeout(STORING_TIME, farm.archive()).await.unwrap_or(Ok(()))

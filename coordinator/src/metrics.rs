@@ -15,6 +15,7 @@ use opentelemetry::{
 use paddock_proto::{ModelRole, NodeStatus, Reason, RequestFate, StepRecord, Word};
 use paddock_shared::{
     budget::{Money, from_proto},
+    describe::{NODE_SUBJECT, node_state},
     failure::{reason_code, status_of},
     lock, telemetry,
 };
@@ -44,6 +45,7 @@ pub struct Metrics {
     repeats: Counter<u64>,
     refusals: Counter<u64>,
     browser_restarts: Counter<u64>,
+    webhooks: Counter<u64>,
 }
 
 pub static METRICS: LazyLock<Metrics> = LazyLock::new(|| {
@@ -84,6 +86,12 @@ pub static METRICS: LazyLock<Metrics> = LazyLock::new(|| {
             "cause",
             &BROWSER_CAUSES,
         ),
+        webhooks: counter(
+            "paddock.webhooks",
+            "Tries at sending one.",
+            "outcome",
+            &["delivered", "failed", "abandoned"],
+        ),
     }
 });
 
@@ -122,6 +130,10 @@ impl Metrics {
         self.refusals.add(1, &[KeyValue::new("reason", reason_code(reason))]);
     }
 
+    pub fn webhook_tried(&self, outcome: &'static str) {
+        self.webhooks.add(1, &[KeyValue::new("outcome", outcome)]);
+    }
+
     pub fn browsers_replaced(&self, by_cause: &BTreeMap<String, u32>) {
         for (cause, count) in BROWSER_CAUSES.into_iter().filter_map(|cause| Some((cause, *by_cause.get(cause)?))) {
             self.browser_restarts.add(count.into(), &[KeyValue::new("cause", cause)]);
@@ -151,15 +163,6 @@ fn by<const N: usize>(label: &'static str, points: [(&'static str, f64); N]) -> 
     points.map(|(value, point)| (point, vec![KeyValue::new(label, value)])).into()
 }
 
-fn state_of(node: &NodeStatus) -> &'static str {
-    match &node.report {
-        Some(report) if report.draining => "draining",
-        _ if node.cordoned => "cordoned",
-        Some(report) if !report.pressure.is_empty() => "pressed",
-        _ => "ready",
-    }
-}
-
 const GAUGES: [Observed; 10] = [
     ("paddock.runs_queued", "Runs that wait.", |it| of_farm(it, |farm| farm.live - farm.running, 1.0)),
     ("paddock.runs_running", "Runs on nodes.", |it| of_farm(it, |farm| farm.running, 1.0)),
@@ -178,13 +181,13 @@ const GAUGES: [Observed; 10] = [
         by("dependency", [("redis", u8::from(it.farm.is_some()).into()), ("store", u8::from(it.is_store_up).into())])
     }),
     ("paddock.nodes", "Nodes attached to this coordinator.", |it| {
-        let count = |state| (state, it.nodes.iter().filter(|node| state_of(node) == state).count() as f64);
+        let count = |state| (state, it.nodes.iter().filter(|node| node_state(node) == state).count() as f64);
         by("state", ["ready", "pressed", "cordoned", "draining"].map(count))
     }),
     ("paddock.slots", "Their slots. A closed one is free on a node that takes no run.", |it| {
         let sum = |slots: &dyn Fn(&NodeStatus) -> u32| it.nodes.iter().map(|node| f64::from(slots(node))).sum();
         let busy = sum(&|node| node.report.as_ref().map_or(0, |report| report.slots).saturating_sub(node.free_slots));
-        let free = sum(&|node| if state_of(node) == "ready" { node.free_slots } else { 0 });
+        let free = sum(&|node| if node_state(node) == "ready" { node.free_slots } else { 0 });
         by("state", [("busy", busy), ("free", free), ("closed", sum(&|node| node.free_slots) - free)])
     }),
 ];
@@ -233,7 +236,7 @@ impl Farm {
     async fn take_reading(&self) {
         let (figures, store) = tokio::join!(self.state.figures(&self.pool), self.check_store());
         let pauses =
-            self.directory.read().controls().filter(|it| it.paused && !it.subject.starts_with("node:")).count();
+            self.directory.read().controls().filter(|it| it.paused && !it.subject.starts_with(NODE_SUBJECT)).count();
         *lock(&self.reading) =
             Reading { farm: figures.ok(), nodes: self.fleet.statuses(), is_store_up: store.is_ok(), pauses };
     }

@@ -95,9 +95,13 @@ impl Farm {
     /// Waits for the run to end. The caller has made sure that it may be seen.
     pub async fn checked(&self, id: &str) -> Result<CheckPageResponse, Failure> {
         let (run, visit) = self.visited(id).await?;
-        let report = Some(self.product(&run, &visit.report_file).await?).filter(|report| !report.is_empty());
-        let report = report.map(|report| json::decode(&report)).transpose().map_err(Failure::internal)?;
+        let report = self.check_report(&run, &visit).await?;
         Ok(CheckPageResponse { run: Some(run), visit: Some(visit), report })
+    }
+
+    pub async fn check_report(&self, run: &Run, visit: &VisitRecord) -> Result<Option<CheckReport>, Failure> {
+        let report = Some(self.product(run, &visit.report_file).await?).filter(|report| !report.is_empty());
+        report.map(|report| json::decode(&report)).transpose().map_err(Failure::internal)
     }
 
     /// Waits for the run to end, which its time in the queue and its budget both bound.

@@ -6,6 +6,7 @@ use std::{
     time::{Duration, SystemTime},
 };
 
+use axum::http::HeaderMap;
 use ipnet::IpNet;
 use paddock_proto::{CheckJob, CheckPageResponse, PageRequest, Reason, Run, RunStatus, visit::Job};
 use paddock_shared::{Failure, address::destination, failure::status_of, random_id, spec::ValidRun};
@@ -46,11 +47,18 @@ fn parse_range(text: &str) -> Result<IpNet, &'static str> {
 
 /// Who asks for a scan: the connection's other end, and its `X-Forwarded-For` headers in order.
 pub struct Stranger<'a> {
-    pub peer: IpAddr,
-    pub forwarded_for: Vec<&'a str>,
+    peer: IpAddr,
+    forwarded_for: Vec<&'a str>,
 }
 
-impl Stranger<'_> {
+impl<'a> Stranger<'a> {
+    pub fn new(peer: Option<SocketAddr>, headers: &'a HeaderMap) -> Result<Self, Failure> {
+        let peer = peer.ok_or_else(|| Failure::internal("the caller's address is not known"))?.ip();
+        // A value that is not text must still stop the walk along the list.
+        let values = headers.get_all("x-forwarded-for").iter().map(|value| value.to_str().unwrap_or_default());
+        Ok(Self { peer, forwarded_for: values.collect() })
+    }
+
     /// The addresses that count as this one caller. Each proxy adds its own peer at the end, so the list is believed
     /// from its end for as long as a trusted proxy vouches for it.
     fn network(&self, proxies: &[IpNet]) -> IpNet {
@@ -101,7 +109,7 @@ impl Farm {
         Ok(CheckPageResponse { run: Some(run), ..checked })
     }
 
-    fn scan_options(&self) -> Result<&ScanOptions, Failure> {
+    pub fn scan_options(&self) -> Result<&ScanOptions, Failure> {
         let off = || {
             Failure::new(
                 Reason::PermissionDenied,

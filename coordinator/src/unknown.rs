@@ -62,9 +62,7 @@ impl Farm {
             let message = "no unknown effect has this id; `paddock effects list` shows those that are left";
             Failure::new(Reason::NotFound, message)
         })?;
-        if !caller.is_operator() {
-            caller.must_be(Role::Admin, &entry.scope())?;
-        }
+        caller.may_resolve(&entry.scope())?;
         let finding = if happened { "happened" } else { "did not happen" };
         let detail = format!("{id} of run {} {finding}, says {by}: {why}", entry.run);
         self.audit(caller, "effect.resolve", &entry.organisation, &detail).await?;

@@ -35,6 +35,10 @@ pub enum Purpose<'a> {
         path: &'a str,
     },
     Session(&'a StoredSession),
+    /// To the console, by its name in Redis.
+    SignIn {
+        name: &'a str,
+    },
     FingerprintKey,
 }
 
@@ -49,6 +53,7 @@ impl Purpose<'_> {
                 let saved = session.saved.clone().unwrap_or_default();
                 format!("session {} {} {}", session.scope, saved.name, saved.expire_time.unwrap_or_default().seconds)
             }
+            Self::SignIn { name } => format!("sign-in {name}"),
             Self::FingerprintKey => "fingerprint key".to_owned(),
         }
     }

@@ -11,17 +11,17 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 pub mod budget;
 #[path = "../../shared/src/failure.rs"]
 pub mod failure;
-#[path = "../../cli/run_file/print.rs"]
+#[path = "../../shared/src/notation/print.rs"]
 pub mod print;
 #[path = "../../proto/src/lib.rs"]
 mod proto;
-#[path = "../../cli/run_file/schema.rs"]
-pub mod schema;
+#[path = "../../shared/src/notation/read.rs"]
+pub mod read;
 #[path = "../../shared/src/sites.rs"]
 pub mod sites;
 #[path = "../../shared/src/text.rs"]
 pub mod text;
-#[path = "../../cli/run_file/tree.rs"]
+#[path = "../../shared/src/notation/tree.rs"]
 pub mod tree;
 #[path = "../../node/src/egress/write.rs"]
 pub mod write;

@@ -3,7 +3,7 @@
 use std::{fmt, sync::LazyLock};
 
 use prost::Message;
-use prost_reflect::{DescriptorPool, DynamicMessage, MessageDescriptor};
+use prost_reflect::{DescriptorPool, DynamicMessage, MessageDescriptor, MethodDescriptor};
 
 #[allow(clippy::large_enum_variant)]
 mod generated {
@@ -44,6 +44,13 @@ macro_rules! described {
         }
     )*};
 }
+
+/// As in `RunService.GetRun`.
+pub fn method(name: &str) -> Option<MethodDescriptor> {
+    let (service, method) = name.split_once('.')?;
+    POOL.get_service_by_name(&format!("paddock.v1.{service}"))?.methods().find(|known| known.name() == method)
+}
+
 /// Every reason, the unspecified one included.
 pub fn every_reason() -> impl Iterator<Item = Reason> {
     let values = POOL.get_enum_by_name("paddock.v1.Reason").expect("the name is of a generated enum");
@@ -53,25 +60,43 @@ pub fn every_reason() -> impl Iterator<Item = Reason> {
 described!(
     ApiKey,
     AuditEvent,
+    CancelRunRequest,
+    CancelRunsResponse,
+    CheckPageRequest,
+    CheckPageResponse,
     CheckReport,
     CreateKeyResponse,
     DirectoryChange,
     GetCallerResponse,
+    GetFileRequest,
     GetFleetResponse,
-    CancelRunsResponse,
-    RunFilter,
+    GetPagePartRequest,
+    GetPagePartResponse,
+    GetRunRequest,
+    ListRunsRequest,
+    ListRunsResponse,
+    ListStepsRequest,
+    ListStepsResponse,
     Member,
     Organisation,
-    RotateVaultResponse,
-    Saved,
-    StoredSession,
+    PageRequest,
+    ReadJob,
+    ReadPageRequest,
+    ReadPageResponse,
     Recording,
+    RotateVaultResponse,
+    Run,
+    RunFilter,
     RunSpec,
+    Saved,
     Step,
     StepRecord,
     StoredRun,
+    StoredSession,
+    SubmitRunRequest,
     UnknownEffect,
-    VisitRecord
+    VisitRecord,
+    WatchRunRequest
 );
 
 macro_rules! confidential {

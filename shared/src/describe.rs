@@ -1,6 +1,6 @@
-//! Steps and targets in words. Typed text is never part of them: it may turn out to be a password.
+//! Steps, targets and the fleet in words. Typed text is never part of them: it may turn out to be a password.
 
-use paddock_proto::{Condition, Step, Target, step::Action, type_action::Content};
+use paddock_proto::{Condition, Control, NodeStatus, Step, Target, step::Action, type_action::Content};
 
 use crate::budget::from_proto;
 
@@ -90,4 +90,24 @@ pub fn quota(quota: &paddock_proto::Quota) -> String {
         quota.daily_cost_usd.map(|cap| format!("{} a day", crate::budget::Money(cap.micros))),
     ];
     parts.into_iter().flatten().collect::<Vec<_>>().join(", ")
+}
+
+/// How the subject of a control starts, unless that is the whole farm.
+pub const NODE_SUBJECT: &str = "node:";
+pub const ORGANISATION_SUBJECT: &str = "org:";
+pub const SITE_SUBJECT: &str = "site:";
+
+pub fn control(Control { subject, paused, max_running }: &Control) -> String {
+    let pause = paused.then(|| if subject.starts_with(NODE_SUBJECT) { "cordoned" } else { "paused" }.to_owned());
+    let parts = pause.into_iter().chain(max_running.map(|cap| format!("at most {cap} running")));
+    parts.collect::<Vec<_>>().join(", ")
+}
+
+pub fn node_state(node: &NodeStatus) -> &'static str {
+    match &node.report {
+        Some(report) if report.draining => "draining",
+        _ if node.cordoned => "cordoned",
+        Some(report) if !report.pressure.is_empty() => "pressed",
+        _ => "ready",
+    }
 }

@@ -24,7 +24,12 @@ impl TrustOptions {
     /// For an address that the operator gave. A redirect, or a proxy from the environment, would take the request
     /// to a host that nobody declared, so there is neither.
     pub fn http_client(&self) -> anyhow::Result<reqwest::ClientBuilder> {
-        let client = reqwest::Client::builder().tls_backend_preconfigured(self.client_config()?).no_proxy();
+        self.http_client_with(self.client_config()?)
+    }
+
+    /// The same, for one who makes many: reading the system's authorities is slow.
+    pub fn http_client_with(&self, tls: ClientConfig) -> anyhow::Result<reqwest::ClientBuilder> {
+        let client = reqwest::Client::builder().tls_backend_preconfigured(tls).no_proxy();
         let client = client.redirect(reqwest::redirect::Policy::none()).retry(reqwest::retry::never());
         Ok(match self.proxy.parse()? {
             Some(proxy) => client.proxy(proxy.for_reqwest()),

@@ -20,10 +20,10 @@ fn a_buyer_signs_in_and_the_shop_takes_exactly_one_order(shop: &Shop) {
 
 fn an_admin_deletes_a_product_with_exactly_one_post(shop: &Shop) {
     let (product, earlier) = ("/catalogue/sold-out-kettle_4/", shop.posts().len());
-    assert_eq!(shop.server.get(product).0, 200);
+    assert_eq!(http_get(&shop.server.address, product).0, 200);
     let example = include_str!("../../examples/oscar-delete.yaml");
     let result = passes(example, &shop.server.address, ("SHOP_PASSWORD", "admin-test-pass-1"));
-    assert_eq!(shop.server.get(product).0, 404);
+    assert_eq!(http_get(&shop.server.address, product).0, 404);
     assert_eq!(shop.posts()[earlier..], ["/dashboard/login/", "/dashboard/catalogue/products/4/delete/"]);
     assert_eq!(effects(&result).last().unwrap(), "delete confirmed");
 }

@@ -2,12 +2,15 @@
 
 mod shop;
 
-use paddock_shared::{guard::parse_exception, task};
+use paddock_shared::{guard::parse_exception, random_id, task};
 use tokio::net::TcpListener;
 
-use super::run::run_all;
+use super::{report, run::Batch};
 use crate::{
+    client::Client,
     options::{FarmOptions, LocalOptions, OperatorOptions},
+    private::Capacity,
+    result::exit_code,
     run_file::RunFile,
     signals, terminal,
 };
@@ -40,12 +43,24 @@ pub async fn main(Arguments { serve, local, mut operator }: Arguments) -> anyhow
         return Ok(0);
     }
     operator.guard.allow_private.push(parse_exception("127.0.0.1").map_err(anyhow::Error::msg)?);
-    let file =
-        RunFile::parse("examples/checkout.yaml".to_owned(), &RUN_FILE.replace(SHOP_ADDRESS, &address.to_string()))?;
+    let text = RUN_FILE.replace(SHOP_ADDRESS, &address.to_string());
+    let file = RunFile::parse("examples/checkout.yaml".to_owned(), text.as_bytes(), &Default::default())?;
     let farm = FarmOptions { server: None, project: None, local, tls: Default::default() };
-    let code = run_all(&[file], 1, None, &farm, &operator).await?;
-    if !farm.local.json {
-        terminal::print(&format!("\nOrders that the shop received: {}", orders.count()));
+    let (stop, _listening) = signals::listen()?;
+    let client = Client::open(&farm, &operator, Some(Capacity { slots: 1, expected_runs: Some(1) })).await?;
+    let batch = Batch { client: &client, farm: &farm, progress: Default::default(), stop, shows_steps: true };
+    let run = batch.run(&file, random_id()).await.run;
+    let mut ending = format!("\nOrders that the shop received: {}", orders.count());
+    match report::write(&client, &run.id, None, &Default::default()).await {
+        Ok(path) => ending += &format!("\nEach step, with its pictures: {}", terminal::file_link(&path)),
+        Err(error) if !run.id.is_empty() => terminal::print_error(&format!("{error:#}")),
+        Err(_) => {}
     }
-    Ok(code)
+    if farm.local.json {
+        batch.progress.note(&ending)
+    } else {
+        terminal::print(&ending)
+    }
+    client.close().await;
+    Ok(exit_code(&[run.status()]))
 }

@@ -1,7 +1,6 @@
 //! Page reads, page checks and the public scan.
 
 use paddock_proto::{page_service_server::PageService, scan_service_server::ScanService, *};
-use paddock_shared::Failure;
 use tonic::{Request, Response};
 use tracing::Instrument;
 
@@ -29,11 +28,7 @@ impl PageService for Api {
 #[tonic::async_trait]
 impl ScanService for Api {
     async fn scan_page(&self, request: Request<ScanPageRequest>) -> Reply<ScanPageResponse> {
-        let peer = request.remote_addr().ok_or_else(|| Failure::internal("the caller's address is not known"))?.ip();
-        // A value that is not text must still stop the walk along the list.
-        let headers = request.metadata().get_all("x-forwarded-for");
-        let stranger =
-            Stranger { peer, forwarded_for: headers.iter().map(|value| value.to_str().unwrap_or_default()).collect() };
+        let stranger = Stranger::new(request.remote_addr(), request.metadata().as_ref())?;
         let scan = self
             .0
             .scan_page(&stranger, request.get_ref().url.clone())

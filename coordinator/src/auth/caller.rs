@@ -149,6 +149,12 @@ impl Caller {
         Ok(Scope { organisation: name.to_owned(), project: project.to_owned(), is_fork: self.is_fork })
     }
 
+    /// Each as `ORGANISATION/PROJECT`.
+    pub fn projects(&self, facts: &Facts) -> Vec<String> {
+        let own = self.memberships().filter_map(|grant| self.view_of(facts.organisation(&grant.organisation)?));
+        own.flat_map(|own| own.projects.into_iter().map(move |project| format!("{}/{project}", own.name))).collect()
+    }
+
     /// With only the projects that the caller is in.
     pub fn view_of(&self, organisation: &Organisation) -> Option<Organisation> {
         let mut seen = organisation.clone();
@@ -163,6 +169,11 @@ impl Caller {
     pub fn sees(&self, owner: &Scope) -> bool {
         self.membership(&owner.organisation).is_some_and(|grant| covers(grant, &owner.project))
             && (owner.is_fork || !self.is_fork)
+    }
+
+    /// For an unknown effect that the caller is shown.
+    pub fn may_resolve(&self, owner: &Scope) -> Result<(), Failure> {
+        if self.is_operator() { Ok(()) } else { self.must_be(Role::Admin, owner) }
     }
 
     /// For something that the caller [sees](Self::sees).

@@ -3,6 +3,7 @@
 
 mod caller;
 mod oidc;
+mod sessions;
 
 use std::{sync::Arc, time::SystemTime};
 
@@ -24,6 +25,7 @@ use self::caller::Credential;
 pub use self::{
     caller::{Caller, Scope},
     oidc::{Oidc, OidcOptions},
+    sessions::SESSION_TIME,
 };
 use crate::{Farm, directory::DEFAULT};
 
@@ -70,23 +72,35 @@ impl Farm {
         let header = |name: &str| headers.get(name).and_then(|value| value.to_str().ok()).unwrap_or_default();
         let bearer =
             header("authorization").split_once(' ').filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"));
-        let token = bearer.ok_or_else(|| unknown_key(for_nodes))?.1.trim();
-        let credential = match &self.oidc {
-            Some(oidc) if token.starts_with("eyJ") && token.contains('.') => {
+        let caller = self.identify(bearer.ok_or_else(|| unknown_key(for_nodes))?.1, for_nodes).await?;
+        let is_fork = caller.is_fork || headers.contains_key(FORK_HEADER);
+        Ok(Caller { is_fork, wanted: header(PROJECT_HEADER).trim().to_owned(), ..caller })
+    }
+
+    /// Whose key or OIDC token this is.
+    pub async fn identify(&self, token: &str, for_nodes: bool) -> Result<Caller, Failure> {
+        let credential = match (&self.oidc, token.trim()) {
+            (Some(oidc), token) if token.starts_with("eyJ") && token.contains('.') => {
                 Credential::Subject(oidc.subject_of(token).await?)
             }
             _ => Credential::KeyHash(hash_key(token)),
         };
-        let mut found = self.look_up(&credential)?;
+        self.find(&credential, for_nodes).await
+    }
+
+    /// For a subject that the OIDC issuer has vouched for.
+    pub async fn member(&self, subject: String) -> Result<Caller, Failure> {
+        self.find(&Credential::Subject(subject), false).await
+    }
+
+    async fn find(&self, credential: &Credential, for_nodes: bool) -> Result<Caller, Failure> {
+        let mut found = self.look_up(credential)?;
         // Another coordinator may have issued the key, or added the member, a moment ago.
         if found.as_ref().is_none_or(|caller| caller.grants.is_empty()) {
             self.directory.catch_up().await?;
-            found = self.look_up(&credential)?;
+            found = self.look_up(credential)?;
         }
-        let caller =
-            found.filter(|caller| caller.node().is_some() == for_nodes).ok_or_else(|| unknown_key(for_nodes))?;
-        let is_fork = caller.is_fork || headers.contains_key(FORK_HEADER);
-        Ok(Caller { is_fork, wanted: header(PROJECT_HEADER).trim().to_owned(), ..caller })
+        found.filter(|caller| caller.node().is_some() == for_nodes).ok_or_else(|| unknown_key(for_nodes))
     }
 
     /// For a stream, which may outlast the key or the role that opened it. An OIDC token counts as it did then.

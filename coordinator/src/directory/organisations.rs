@@ -1,7 +1,7 @@
 //! Changes to organisations and their projects.
 
 use paddock_proto::{Domains, Organisation, Reason, directory_entry::Fact};
-use paddock_shared::Failure;
+use paddock_shared::{Failure, describe::ORGANISATION_SUBJECT};
 
 use super::{
     DEFAULT, Edit, Edited, Facts,
@@ -88,7 +88,12 @@ impl Farm {
             let grants = keys.chain(facts.members().map(|(path, member)| (path, &member.grant)));
             let paths = grants.filter(|(_, grant)| organisation_of(grant) == name).map(|(path, _)| path.clone());
             let edit = Edit::new("organisation.delete", name, name).retire(facts, name);
-            Ok((Some(edit.remove(paths.chain([organisation_path(name), control_path(&format!("org:{name}"))]))), ()))
+            Ok((
+                Some(edit.remove(
+                    paths.chain([organisation_path(name), control_path(&format!("{ORGANISATION_SUBJECT}{name}"))]),
+                )),
+                (),
+            ))
         })
         .await?;
         self.wind_up(name).await

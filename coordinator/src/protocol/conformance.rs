@@ -183,7 +183,7 @@ impl Pair<'_> {
             Call::Submit { request, spec, dry_run } => {
                 let run = Run { id: format!("run{}", runs.len()), request, spec, dry_run, ..Run::default() };
                 runs.push(run.id.clone());
-                let answer = reason(real.submit(&run.document(), "spec").await);
+                let answer = reason(real.submit(&run.document(), "spec", None).await);
                 let id = |submitted| match submitted {
                     Submitted::Before(id) => id,
                     Submitted::Now(snapshot) => snapshot.run.id,

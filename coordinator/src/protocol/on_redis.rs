@@ -35,7 +35,7 @@ impl Bench {
 
     async fn start_run(&self, request: u8) -> Lease {
         let run = Run { id: format!("run{request}"), request, ..Run::default() };
-        self.state.submit(&run.document(), "spec").await.unwrap();
+        self.state.submit(&run.document(), "spec", None).await.unwrap();
         self.state.lease_one().await.unwrap().run.lease()
     }
 
@@ -152,7 +152,10 @@ async fn claim_objects_outlast_every_run_that_made_one_and_redis_memory_of_their
     let Bench { state, store, .. } = &bench;
     let ids = [random_id(), random_id()];
     for (step, id) in (1..).zip(&ids) {
-        state.submit(&Run { id: id.clone(), request: step as u8, ..Run::default() }.document(), "spec").await.unwrap();
+        state
+            .submit(&Run { id: id.clone(), request: step as u8, ..Run::default() }.document(), "spec", None)
+            .await
+            .unwrap();
         let lease = state.lease_one().await.unwrap().run.lease();
         bench.carry_out(&lease, &payment(id, step), EffectState::Confirmed).await;
         state.end_attempt(&lease, &Ending { reason: Reason::CheckFailed, ..Ending::default() }).await.unwrap();

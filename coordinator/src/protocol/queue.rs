@@ -111,7 +111,7 @@ async fn play(state: &State, events: Vec<Event>) {
                 let (selector, ledger) = (if needs_gpu { GPU } else { "" }.into(), id.clone());
                 let plain = Run { id: id.clone(), request: number, ..Run::default() }.document();
                 let run = RunDocument { organisation, lock, sites, selector, priority, ledger, ..plain };
-                state.submit(&run, "spec").await.unwrap();
+                state.submit(&run, "spec", None).await.unwrap();
                 expected.queued.insert(id, run);
             }
             Event::Lease { has_gpu } => expected.lease(lease(has_gpu).await, has_gpu),

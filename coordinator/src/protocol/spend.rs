@@ -65,7 +65,7 @@ async fn play(state: &State, events: Vec<Event>) -> bool {
     for request in 0..2 {
         let document = Run { id: format!("run{request}"), request, ..Run::default() }.document();
         state
-            .submit(&RunDocument { max_cost: CEILING, ledger: document.id.clone(), ..document }, "spec")
+            .submit(&RunDocument { max_cost: CEILING, ledger: document.id.clone(), ..document }, "spec", None)
             .await
             .unwrap();
         leases.push(lease(state).await);

@@ -10,7 +10,7 @@ use paddock_proto::{directory_entry::Fact, save_secret_request::Content, secret:
 use paddock_shared::{
     Failure, random_id,
     sites::SitePattern,
-    spec::{SecretKind, each, parse_login, parse_secret},
+    spec::{SecretKind, declared_secrets, each, parse_login, parse_secret},
 };
 
 use crate::{
@@ -162,8 +162,8 @@ impl Farm {
     /// Puts the saved values that a valid spec names into it.
     pub async fn fill_in_saved(&self, scope: &Scope, spec: &mut RunSpec) -> Result<(), Failure> {
         self.directory.catch_up().await?;
-        for (name, secret) in &mut spec.secrets {
-            let at = |failure: Failure| failure.at(format!("secrets.{name}"));
+        for (field, secret) in declared_secrets(spec) {
+            let at = |failure: Failure| failure.at(&field);
             if let Some(Source::Saved(saved)) = &secret.source
                 && let Some(Content::Secret(saved)) =
                     self.open_saved(scope, SavedKind::Secret, saved).await.map_err(at)?

@@ -7,6 +7,7 @@ mod queue;
 mod reading;
 mod scripts;
 mod visits;
+mod webhooks;
 
 use std::{sync::Arc, time::Duration};
 
@@ -27,9 +28,10 @@ pub use self::documents::{Entry, Leased, Ledger, RunDocument, Sealed, Snapshot, 
 pub use self::{
     options::RedisOptions,
     queue::Submitted,
-    reading::{Figures, Filter},
+    reading::{Ended, Figures, Filter},
     scripts::Ending,
     visits::ScanLimit,
+    webhooks::DueWebhook,
 };
 
 /// Longer than a slow fsync, and shorter than a lease.

@@ -40,8 +40,16 @@ pub struct Batch {
 }
 
 impl State {
-    pub async fn submit(&self, run: &RunDocument, sealed_spec: &str) -> Result<Submitted, Failure> {
-        let args = json!({"run": run, "spec": sealed_spec, "max_live_runs": MAX_LIVE_RUNS, "max_queued_bytes": MAX_QUEUED_BYTES, "max_lanes": MAX_LANES});
+    pub async fn submit(
+        &self,
+        run: &RunDocument,
+        sealed_spec: &str,
+        sealed_webhook: Option<&str>,
+    ) -> Result<Submitted, Failure> {
+        let args = json!({
+            "run": run, "spec": sealed_spec, "webhook": sealed_webhook,
+            "max_live_runs": MAX_LIVE_RUNS, "max_queued_bytes": MAX_QUEUED_BYTES, "max_lanes": MAX_LANES,
+        });
         self.run(script!("submit"), args).await
     }
 

@@ -61,7 +61,35 @@ impl Figures {
     }
 }
 
+/// The runs that ended in some span of time.
+#[derive(Clone, Copy, Default, Deserialize)]
+#[serde(default)]
+pub struct Ended {
+    pub passed: u64,
+    pub others: u64,
+    /// In millionths of a dollar.
+    pub cost: u64,
+}
+
+#[derive(Deserialize)]
+pub struct History {
+    /// Counted from 1970.
+    pub first_minute: u64,
+    spans: HashMap<String, Ended>,
+}
+
+impl History {
+    pub fn span(&self, number: u64) -> Ended {
+        self.spans.get(&number.to_string()).copied().unwrap_or_default()
+    }
+}
+
 impl State {
+    /// The last `count` spans of `minutes` each, within a day.
+    pub async fn history(&self, minutes: u64, count: u64) -> Result<History, Failure> {
+        self.run(script!("read_history"), json!({"minutes": minutes, "count": count})).await
+    }
+
     pub async fn figures(&self, pool: &str) -> Result<Figures, Failure> {
         self.run(script!("read_figures"), json!({"pool": pool})).await
     }

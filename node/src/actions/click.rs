@@ -7,12 +7,12 @@ use paddock_shared::{
     keys::held_bits,
 };
 use serde::Deserialize;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::invalid;
 use crate::{
     detect::{Control, kind_of},
-    page::{Aim, Click, Point, Rectangle},
+    page::{Aim, Click, Handle, Point, Rectangle},
     run::{Input, Turn},
 };
 
@@ -32,6 +32,11 @@ pub struct Pressed {
 }
 
 impl Pressed {
+    /// For the functions that read one.
+    pub fn arguments(handle: &Handle, target: &Target) -> Value {
+        json!([handle.reference, target.at.map(|at| json!({"x": at.x, "y": at.y}))])
+    }
+
     /// The one that is guarded most closely.
     fn strictest(&self) -> Option<&(u32, Control)> {
         let kind = self.controls.iter().map(|(_, control)| kind_of(control)).reduce(strictest)?;
@@ -69,7 +74,7 @@ impl Pressed {
 
 /// Moves the aim to the target's `at`, if it has one. Nothing if the element has gone.
 pub async fn refine(turn: &Turn<'_>, target: &Target, mut aim: Aim) -> Result<Option<(Aim, Pressed)>, Failure> {
-    let arguments = json!([aim.handle.reference, target.at.map(|at| json!({"x": at.x, "y": at.y}))]);
+    let arguments = Pressed::arguments(&aim.handle, target);
     let Some(pressed) = turn.context.page.call::<Pressed>(&aim.handle.world, "inspectPress", arguments).await? else {
         return Ok(None);
     };

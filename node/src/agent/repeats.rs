@@ -2,7 +2,6 @@
 
 use paddock_proto::{Step, Target, step::Action};
 use paddock_shared::{Failure, describe};
-use serde_json::json;
 
 use super::{batch::Candidate, view::target_for};
 use crate::{actions::Pressed, page::Handle, run::Runner};
@@ -30,7 +29,7 @@ pub async fn words_of_commit(runner: &Runner, candidate: &Candidate) -> Result<O
         Action::Drag(_) => true,
         _ => return Ok(None),
     };
-    let arguments = json!([handle.reference, target.at.map(|at| json!({"x": at.x, "y": at.y}))]);
+    let arguments = Pressed::arguments(handle, target);
     let pressed = runner.context.page.call::<Pressed>(&handle.world, "inspectPressInView", arguments).await?;
     // Something that is carried to another target has not been pressed.
     let pressed = pressed.filter(|pressed| !is_drag || pressed.is_button || candidate.pins.len() == 1);

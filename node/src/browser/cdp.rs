@@ -10,20 +10,21 @@ use std::{
     },
 };
 
+use bytes::Bytes;
 use chromiumoxide::Command;
-use futures::StreamExt;
+use futures::{Stream, StreamExt, stream};
 use paddock_proto::Reason;
 use paddock_shared::{Failure, lock};
 use regex::bytes::{Captures, Regex};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::value::RawValue;
 use tokio::{
-    io::AsyncWriteExt,
+    io::{AsyncRead, AsyncWriteExt},
     net::unix::pipe,
     sync::{mpsc, oneshot},
 };
 use tokio_util::{
-    codec::{AnyDelimiterCodec, FramedRead},
+    codec::{AnyDelimiterCodec, AnyDelimiterCodecError, FramedRead},
     sync::CancellationToken,
 };
 
@@ -184,13 +185,10 @@ impl Cdp {
                 && to.write_all(&std::mem::take(&mut batch).concat()).await.is_ok()
             {}
         };
-        let reading = async {
-            let codec = AnyDelimiterCodec::new_with_max_length(vec![0], Vec::new(), MAX_MESSAGE_BYTES);
-            let mut messages = FramedRead::with_capacity(from, codec, 256 << 10);
-            while let Some(Ok(message)) = messages.next().await {
-                self.receive(&well_formed(&message), &on_event);
-            }
-        };
+        let reading = messages(from, MAX_MESSAGE_BYTES).for_each(|message| {
+            self.receive(&well_formed(&message), &on_event);
+            std::future::ready(())
+        });
         tokio::select! {
             () = writing => {}
             () = reading => {}
@@ -213,6 +211,21 @@ impl Cdp {
     }
 }
 
+/// One that is too long is dropped. A page caused it, and only that page's run is then left waiting.
+fn messages(from: impl AsyncRead + Unpin, max_bytes: usize) -> impl Stream<Item = Bytes> {
+    let codec = AnyDelimiterCodec::new_with_max_length(vec![0], Vec::new(), max_bytes);
+    stream::unfold(FramedRead::with_capacity(from, codec, 256 << 10), async |mut frames| {
+        loop {
+            match frames.next().await? {
+                Ok(message) => return Some((message, frames)),
+                Err(AnyDelimiterCodecError::Io(_)) => return None,
+                // The reader pauses after an error, with one `None`.
+                Err(AnyDelimiterCodecError::MaxChunkLengthExceeded) => drop(frames.next().await),
+            }
+        }
+    })
+}
+
 /// Pages may hold half of a surrogate pair, which no Rust string can.
 fn well_formed(json: &[u8]) -> Cow<'_, [u8]> {
     static ESCAPES: LazyLock<Regex> = LazyLock::new(|| {
@@ -226,6 +239,14 @@ fn well_formed(json: &[u8]) -> Cow<'_, [u8]> {
 
 #[cfg(test)]
 mod tests {
+    use futures::StreamExt;
+
+    #[tokio::test]
+    async fn messages_go_on_after_one_that_is_too_long() {
+        let read: Vec<_> = super::messages(&b"one\0far too long\0two\0"[..], 8).collect().await;
+        assert_eq!(read, ["one", "two"]);
+    }
+
     #[test]
     fn only_lone_surrogates_are_replaced() {
         let mended = super::well_formed(br#""a\ud83d \ud83d\ude00 \\ud83d \ude00""#);

@@ -52,14 +52,17 @@ const FLAGS: [&str; 28] = [
     "--disable-smooth-scrolling",
     "--allow-pre-commit-input",
     "--enable-features=CDPScreenshotNewSurface",
-    // Prerendering would load pages unchecked. The rest cost CPU and give a fresh context nothing.
-    "--disable-features=Prerender2,BackForwardCache,PaintHolding,RenderDocument,ProactivelySwapBrowsingInstance,\
+    // Prerendering would load pages unchecked, and the second would hold what an input sets off until the next frame.
+    // The rest cost CPU and give a fresh context nothing.
+    "--disable-features=Prerender2,DeferRendererTasksAfterInput,\
+     BackForwardCache,PaintHolding,RenderDocument,ProactivelySwapBrowsingInstance,\
      SpareRendererForSitePerProcess,HttpsUpgrades,Translate,MediaRouter,OptimizationHints,AutofillServerCommunication",
     "--disable-gpu",
     "--disable-dev-shm-usage",
     "--hide-scrollbars",
     "--mute-audio",
-    "--window-size=1280,800",
+    // Every frame of a page is also drawn into its window. The viewport is emulated, and pictures are of that.
+    "--window-size=16,16",
     "--accept-lang=en-US,en",
 ];
 

@@ -1,6 +1,6 @@
 //! Gives every tab, frame and worker of a context the screen, language and clock that its run asked for.
 
-use chromiumoxide::cdp::browser_protocol::{browser::GetVersionParams, emulation, network};
+use chromiumoxide::cdp::browser_protocol::{browser::GetVersionParams, emulation, network, page};
 use paddock_shared::{
     Failure,
     spec::{Emulation, unknown_time_zone},
@@ -49,6 +49,13 @@ impl Tracker {
                 ..emulation::SetDeviceMetricsOverrideParams::new(width, height, scale, is_phone)
             };
             cdp.post(session, screen);
+        }
+        if kind != TargetKind::Worker {
+            let source = format!("({})({width}, {height})", include_str!("js/window.js"));
+            let script = page::AddScriptToEvaluateOnNewDocumentParams::new(source);
+            // A cross-site frame's document may have begun.
+            let run_immediately = Some(kind == TargetKind::Frame);
+            cdp.post(session, page::AddScriptToEvaluateOnNewDocumentParams { run_immediately, ..script });
         }
         if kind != TargetKind::Worker && is_phone {
             let touch =

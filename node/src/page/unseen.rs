@@ -22,8 +22,7 @@ use super::{FRAME_TIME, Page, Receiver, World, events::RemoteValue, unless_gone}
 /// Searching for closed shadow roots copies the whole document, so it is done at most this often.
 const CLOSED_ROOT_PERIOD: Duration = Duration::from_secs(1);
 const MAX_CLOSED_ROOT_PROBES: usize = 500;
-/// A larger document is not copied. A character can take six bytes, and a message of 256 MiB ends the connection that
-/// all of the browser's runs share.
+/// A larger document is not copied. A character can take six bytes, and an answer of 256 MiB is dropped.
 const MAX_COPIED_CHARS: u64 = 32 << 20;
 /// In one document, from its top. Each costs a call to the browser, once.
 const MAX_LISTENING_ELEMENTS: usize = 2000;
@@ -84,11 +83,14 @@ impl Page {
             html: String,
         }
         let search = async |world: &World| {
-            if self.is_too_large(std::slice::from_ref(world)).await? {
-                return Ok(Search::TooLarge);
-            }
-            let markup = self.ask_of_document(world, GetOuterHtmlParams::IDENTIFIER, json!({"includeShadowDOM": true}));
-            let count = markup.await?.map_or(0, |Markup { html }| html.matches("shadowrootmode=\"closed\"").count());
+            let (receiver, most) = (Receiver::World(&world.unique_id), json!([MAX_COPIED_CHARS]));
+            let found = self.evaluate(&world.session, receiver, "documentWithin", most, false).await?;
+            let Some(found) = found else { return Ok(Search::Nothing) };
+            let Some(document) = found.result.object_id else { return Ok(Search::TooLarge) };
+            let params = json!({"objectId": document, "includeShadowDOM": true});
+            let markup = self.cdp().call_untyped(&world.session, GetOuterHtmlParams::IDENTIFIER, &params).await;
+            let count =
+                unless_gone(markup)?.map_or(0, |Markup { html }| html.matches("shadowrootmode=\"closed\"").count());
             let has_new = count > 0
                 && self.call(world, "countClosedRoots", json!([])).await?.is_some_and(|known: usize| known < count);
             Ok(if has_new { Search::Found } else { Search::Nothing })

@@ -215,7 +215,7 @@ impl<'a> Turn<'a> {
                 || !self.picture_before().await?
                 || context.page.is_still(&aim, must_be_enabled).await?
             {
-                let place = aim.rectangle;
+                let (place, screen) = (aim.rectangle, &self.runner.run.emulation);
                 let description = self.record.element.take().map(|element| element.description).unwrap_or_default();
                 self.record.element = Some(Element {
                     description,
@@ -223,6 +223,8 @@ impl<'a> Turn<'a> {
                     y: (place.y * aim.zoom) as i32,
                     width: (place.width * aim.zoom) as u32,
                     height: (place.height * aim.zoom) as u32,
+                    picture_width: screen.width * screen.scale,
+                    picture_height: screen.height * screen.scale,
                 });
                 return Ok(aim);
             }

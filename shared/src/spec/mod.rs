@@ -9,6 +9,7 @@ mod session;
 mod steps;
 mod totp;
 mod visit;
+mod webhook;
 
 use std::collections::BTreeMap;
 
@@ -25,6 +26,7 @@ pub use self::{
     steps::{compile_pattern, validate_step},
     totp::OneTimeCodes,
     visit::{MAX_TEXT_BYTES, ValidVisit},
+    webhook::ValidWebhook,
 };
 use crate::{
     Failure,
@@ -87,6 +89,7 @@ impl ValidRun {
         if let Some(schema) = &spec.output_schema {
             output_validator(schema).map_err(|failure| failure.at("output_schema"))?;
         }
+        spec.webhook.as_ref().map(ValidWebhook::parse).transpose()?;
         let emulation = Emulation::of(&spec)?;
         let download_limit = browsing::download_limit(&spec).map_err(|failure| failure.at("downloads"))?;
         spec.url = url.to_string();

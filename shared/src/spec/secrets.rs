@@ -50,13 +50,15 @@ impl fmt::Debug for RunSecret {
     }
 }
 
-/// Each secret of a spec with its field, those of its logins included.
+/// Each secret of a spec with its field, those of its logins and its webhook included.
 pub fn declared_secrets(spec: &mut RunSpec) -> impl Iterator<Item = (String, &mut Secret)> {
     let of_logins = spec.logins.iter_mut().flat_map(|(name, login)| {
         let parts = [("password", login.password.as_mut()), ("totp", login.totp.as_mut())];
         parts.into_iter().filter_map(move |(part, secret)| Some((format!("logins.{name}.{part}"), secret?)))
     });
-    spec.secrets.iter_mut().map(|(name, secret)| (format!("secrets.{name}"), secret)).chain(of_logins)
+    let of_webhook =
+        spec.webhook.iter_mut().filter_map(|hook| Some(("webhook.secret".to_owned(), hook.secret.as_mut()?)));
+    spec.secrets.iter_mut().map(|(name, secret)| (format!("secrets.{name}"), secret)).chain(of_logins).chain(of_webhook)
 }
 
 /// For secrets, logins and sessions.

@@ -5,6 +5,7 @@ use std::{fs, process::Command};
 use serde_json::Value;
 
 use super::{Server, tool};
+use crate::harness::http_get;
 
 pub struct Gitea {
     pub server: Server,
@@ -27,7 +28,7 @@ impl Gitea {
 
     /// What its API says of something public. Nothing if there is no such thing.
     pub fn api(&self, path: &str) -> Option<Value> {
-        let (status, body) = self.server.get(&format!("/api/v1/{path}"));
+        let (status, body) = http_get(&self.server.address, &format!("/api/v1/{path}"));
         assert!(matches!(status, 200 | 404), "{status}: {body}");
         (status == 200).then(|| serde_json::from_str(&body).unwrap())
     }

@@ -6,7 +6,6 @@ mod todomvc;
 
 use std::{
     fs,
-    io::{Read, Write},
     net::{IpAddr, SocketAddr, TcpListener, TcpStream},
     path::{Path, PathBuf},
     process::Command,
@@ -86,15 +85,6 @@ impl Server {
             std::thread::sleep(Duration::from_millis(50));
         }
         Self { process, address: address.to_string(), trace }
-    }
-
-    /// The status and the body.
-    pub fn get(&self, path: &str) -> (u16, String) {
-        let (mut stream, mut reply) = (TcpStream::connect(&self.address).unwrap(), String::new());
-        stream.set_read_timeout(Some(PATIENCE)).unwrap();
-        write!(stream, "GET {path} HTTP/1.0\r\nHost: {}\r\n\r\n", self.address).unwrap();
-        stream.read_to_string(&mut reply).unwrap();
-        (reply.split(' ').nth(1).unwrap().parse().unwrap(), reply.split_once("\r\n\r\n").unwrap().1.to_owned())
     }
 }
 

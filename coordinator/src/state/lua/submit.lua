@@ -11,7 +11,7 @@ if first then
 end
 
 local share, max_queued = load_share(run.pool, run.organisation), quota(run.pool, run.organisation).max_queued
-run.spec_bytes = #args.spec
+run.spec_bytes = #args.spec + #(args.webhook or "")
 local lanes = key("lanes", run.pool, run.organisation)
 local is_one_lane_too_many = redis.call("SCARD", lanes) >= args.max_lanes and run.selector ~= ""
   and redis.call("SISMEMBER", lanes, lane_of(run)) == 0
@@ -32,6 +32,9 @@ if run.request_id ~= "" then
   redis.call("SET", key("request", run.request), cjson.encode({ id = run.id, digest = run.digest_of_request }))
 end
 redis.call("SET", key("spec", run.id), args.spec)
+if args.webhook then
+  redis.call("SET", webhook_key(run.id), args.webhook)
+end
 for _, owner in ipairs(owners(run)) do
   redis.call("ZADD", key("live", owner), 0, position(run))
   redis.call("ZADD", key("runs", owner), 0, position(run))

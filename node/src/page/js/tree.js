@@ -45,6 +45,11 @@ function documentSize() {
   return size;
 }
 
+/** @param {number} most characters @returns {Document | null} nothing if a copy would have more */
+function documentWithin(most) {
+  return documentSize() > most ? null : document;
+}
+
 /** @param {Element} element @returns {ShadowRoot | undefined} */
 function shadowOf(element) {
   return openShadowOf(element) ?? closedRoots.get(element);

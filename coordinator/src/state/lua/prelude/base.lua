@@ -46,6 +46,11 @@ local function read_hash(name)
   return fields
 end
 
+-- A run's sealed webhook is kept as a spec of its own, so that it is sealed again with the others.
+local function webhook_key(id)
+  return key("spec", id .. "-webhook")
+end
+
 local function load_run(id)
   return read(key("run", id))
 end

@@ -20,6 +20,16 @@ local function pass_on(ledger, ended)
   end
 end
 
+-- For the console's plots: a day of runs that ended, and of what they cost, by the minute.
+local function add_to_history(run)
+  local hour, minute = key("history", math.floor(now / 3600000)), math.floor(now / 60000)
+  redis.call("HINCRBY", hour, minute .. (run.reason == "unspecified" and ":passed" or ":others"), 1)
+  if run.cost > 0 then
+    redis.call("HINCRBY", hour, minute .. ":cost", string.format("%d", run.cost))
+  end
+  redis.call("EXPIRE", hour, 25 * 3600)
+end
+
 -- The one way in which a run ends. What is open becomes unknown, and unknown outranks every other reason.
 local function finish(run, reason, message, failed_step)
   local ledger = load_ledger(run.ledger)
@@ -58,7 +68,12 @@ local function finish(run, reason, message, failed_step)
   end
   redis.call("ZADD", key("unarchived"), now, run.id)
   redis.call("HINCRBY", key("outcomes"), reason, 1)
+  add_to_history(run)
   redis.call("PEXPIRE", key("request", run.request), RETENTION_MS)
+  if redis.call("EXISTS", webhook_key(run.id)) == 1 then
+    redis.call("ZADD", key("webhooks", run.pool), now, run.id)
+    announce("webhook", run.pool)
+  end
   if holds then
     if run.reused_from then
       ledger.last_run = run.id

@@ -1,6 +1,8 @@
 //! Bearer tokens from the operator's OpenID Connect provider. A token says only who is calling: roles come from
 //! the directory.
 
+mod code_flow;
+
 use std::{
     sync::Mutex,
     time::{Duration, Instant},
@@ -37,6 +39,10 @@ pub struct OidcOptions {
     /// The claim that names a member. `email` counts only with `email_verified` [default: sub]
     #[arg(long, value_name = "CLAIM", requires = "oidc_issuer")]
     oidc_claim: Option<String>,
+    /// Lets members sign in to the console through the issuer, at which this client has the redirect address
+    /// PUBLIC-URL/sign-in/callback. Its secret, if it has one, is in PADDOCK_OIDC_CLIENT_SECRET
+    #[arg(long, value_name = "ID", requires_all = ["oidc_issuer", "public_url"])]
+    oidc_client_id: Option<String>,
 }
 
 pub struct Oidc {
@@ -44,6 +50,7 @@ pub struct Oidc {
     audience: String,
     jwks_url: Option<Url>,
     claim: String,
+    console: Option<code_flow::Client>,
     client: reqwest::Client,
     keys: Mutex<Option<(Instant, Vec<Jwk>)>>,
     /// When the provider was last asked.
@@ -69,14 +76,20 @@ fn refused(cause: &str) -> Failure {
 
 impl Oidc {
     pub fn new(options: OidcOptions, client: reqwest::ClientBuilder) -> anyhow::Result<Option<Self>> {
-        let OidcOptions { oidc_issuer, oidc_audience, oidc_jwks_url: jwks_url, oidc_claim } = options;
+        let OidcOptions { oidc_issuer, oidc_audience, oidc_jwks_url: jwks_url, oidc_claim, oidc_client_id } = options;
         let Some((issuer, audience)) = oidc_issuer.zip(oidc_audience) else { return Ok(None) };
         protected(jwks_url.as_ref().map_or(&issuer, Url::as_str))?;
         let (claim, client) = (oidc_claim.unwrap_or_else(|| "sub".to_owned()), client.timeout(FETCH_TIME).build()?);
-        Ok(Some(Self { issuer, audience, jwks_url, claim, client, keys: Mutex::default(), asking: Default::default() }))
+        let secret = std::env::var("PADDOCK_OIDC_CLIENT_SECRET").ok().filter(|secret| !secret.is_empty());
+        let (console, (keys, asking)) = (oidc_client_id.map(|id| code_flow::Client { id, secret }), Default::default());
+        Ok(Some(Self { issuer, audience, jwks_url, claim, console, client, keys, asking }))
     }
 
     pub async fn subject_of(&self, token: &str) -> Result<String, Failure> {
+        self.subject_in(&self.claims_of(token, &self.audience).await?)
+    }
+
+    async fn claims_of(&self, token: &str, audience: &str) -> Result<Value, Failure> {
         let header = jsonwebtoken::decode_header(token).map_err(|_| refused("is not a signed JWT"))?;
         if matches!(header.alg, Algorithm::HS256 | Algorithm::HS384 | Algorithm::HS512) {
             return Err(refused("is not signed with one of the issuer's keys"));
@@ -84,7 +97,7 @@ impl Oidc {
         let key = self.key(header.kid.as_deref()).await?.ok_or_else(|| refused("names a key that the issuer lacks"))?;
         let mut rules = Validation::new(header.alg);
         rules.set_issuer(&[&self.issuer]);
-        rules.set_audience(&[&self.audience]);
+        rules.set_audience(&[audience]);
         rules.set_required_spec_claims(&["exp", "iss", "aud"]);
         (rules.validate_nbf, rules.leeway) = (true, CLOCK_SKEW_SECONDS);
         let decoded = jsonwebtoken::decode::<Value>(token, &key, &rules).map_err(|error| match error.kind() {
@@ -95,7 +108,10 @@ impl Oidc {
             ErrorKind::MissingRequiredClaim(claim) => refused(&format!("has no `{claim}`")),
             _ => refused("is not signed with one of the issuer's keys"),
         });
-        let claims = decoded?.claims;
+        Ok(decoded?.claims)
+    }
+
+    fn subject_in(&self, claims: &Value) -> Result<String, Failure> {
         if self.claim == "email" && claims["email_verified"] != true {
             return Err(refused("has no verified email address"));
         }
@@ -124,18 +140,23 @@ impl Oidc {
         known(OUTAGE_TIME).ok_or_else(|| Failure::new(Reason::Unavailable, "the OIDC issuer's keys cannot be fetched"))
     }
 
+    async fn answer_to(request: reqwest::RequestBuilder) -> anyhow::Result<Value> {
+        Ok(serde_json::from_slice(&request.send().await?.error_for_status()?.bytes().await?)?)
+    }
+
+    /// One of the addresses in the issuer's description of itself.
+    async fn discover(&self, name: &str) -> anyhow::Result<Url> {
+        let discovery = format!("{}/.well-known/openid-configuration", self.issuer.trim_end_matches('/'));
+        let description = Self::answer_to(self.client.get(discovery)).await?;
+        protected(description[name].as_str().with_context(|| format!("discovery gave no `{name}`"))?)
+    }
+
     async fn fetch_keys(&self) -> anyhow::Result<Vec<Jwk>> {
-        let get = async |url: Url| -> anyhow::Result<Value> {
-            Ok(serde_json::from_slice(&self.client.get(url).send().await?.error_for_status()?.bytes().await?)?)
-        };
         let url = match &self.jwks_url {
             Some(url) => url.clone(),
-            None => {
-                let discovery = format!("{}/.well-known/openid-configuration", self.issuer.trim_end_matches('/'));
-                protected(get(discovery.parse()?).await?["jwks_uri"].as_str().context("discovery gave no `jwks_uri`")?)?
-            }
+            None => self.discover("jwks_uri").await?,
         };
-        let set = get(url).await?;
+        let set = Self::answer_to(self.client.get(url)).await?;
         let keys = set["keys"].as_array().context("the answer has no `keys`")?.iter().filter(|key| key["use"] != "enc");
         // A kind of key that is not known here must not spoil the others.
         Ok(keys.filter_map(|key| serde_json::from_value(key.clone()).ok()).collect())

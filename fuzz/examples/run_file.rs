@@ -4,13 +4,13 @@
 
 use paddock_fuzz::{
     Described, RunSpec, print,
-    schema::{self, Lines},
+    read::{Lines, read_message},
     tree::{self, Flaw},
 };
 
 fn read(text: &str) -> Result<Option<RunSpec>, Flaw> {
-    let Some(root) = tree::parse(text)? else { return Ok(None) };
-    let message = schema::read_message(&root, &RunSpec::descriptor(), "", &mut Lines::new())?;
+    let Some(root) = tree::parse(text, |_| Ok(None))? else { return Ok(None) };
+    let message = read_message(&root, &RunSpec::descriptor(), "", &mut Lines::new())?;
     Ok(Some(message.transcode_to().expect("what the schema accepts is a spec")))
 }
 

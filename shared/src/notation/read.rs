@@ -3,13 +3,13 @@
 use std::collections::HashMap;
 
 use paddock_proto::{Usd, json};
-use paddock_shared::{
-    budget::{Money, to_proto},
-    text::clip,
-};
 use prost_reflect::{DynamicMessage, EnumDescriptor, FieldDescriptor, Kind, MapKey, MessageDescriptor, Value as Field};
 
 use super::tree::{Flaw, Node, Value};
+use crate::{
+    budget::{Money, to_proto},
+    text::clip,
+};
 
 /// Fields of free text, in which ` #` is more likely meant as text than as a comment.
 const PROSE: [&str; 11] =
@@ -41,10 +41,11 @@ pub fn read_message(
     let known: Vec<String> = descriptor.fields().map(|field| field.name().to_owned()).collect();
     let Value::Map(entries) = &node.value else {
         let (subject, example) = match descriptor.name() {
-            "RunSpec" => ("a run file".to_owned(), "`url: https://shop.example.com/`"),
+            "RunSpec" => ("a run".to_owned(), "`url: https://shop.example.com/`"),
             "Step" => ("a step".to_owned(), "`- click: {role: button, name: Sign in}`"),
             "Secret" => (format!("`{path}`"), "`{env: SHOP_PASSWORD}`"),
             "Target" | "Condition" => (format!("`{}`", last_key(path)), "`{text: Sign in}`"),
+            _ if path.is_empty() => ("the request".to_owned(), "`{key: value}`"),
             _ => (format!("`{}`", last_key(path)), "`{key: value}`"),
         };
         return Err(

@@ -106,13 +106,38 @@ fn syntax_flaw(lines: &[&str], line: usize, complaint: &str) -> Flaw {
         };
         Some((line, fix))
     });
-    let usual = "indent with spaces, and put quotes around text that holds `: ` or starts with a symbol";
+    let usual = match lines.get(line.saturating_sub(1)).is_some_and(|text| text.contains("${")) {
+        true => "between `{` and `}`, put quotes around text that holds a variable",
+        false => "indent with spaces, and put quotes around text that holds `: ` or starts with a symbol",
+    };
     let (line, fix) = pasted.unwrap_or((line, usual));
     Flaw { line, message: format!("this is not valid YAML or JSON: {complaint}; {fix}") }
 }
 
+/// It has no lines.
+pub fn of_json(json: serde_json::Value) -> Result<Rc<Node>, Flaw> {
+    let leaf = |text, is_quoted| Node {
+        line: 0,
+        value: Value::Text { text, is_quoted, runs_into_comment: false },
+        size: 1,
+        depth: 0,
+    };
+    let parent = |is_map, children: Vec<serde_json::Value>| {
+        let children = children.into_iter().map(of_json).collect::<Result<_, _>>()?;
+        Unfinished { line: 0, anchor: 0, is_map, children }.finish()
+    };
+    Ok(Rc::new(match json {
+        serde_json::Value::Array(items) => parent(false, items)?,
+        serde_json::Value::Object(fields) => {
+            parent(true, fields.into_iter().flat_map(|(key, value)| [key.into(), value]).collect())?
+        }
+        serde_json::Value::String(text) => leaf(text, true),
+        other => leaf(other.to_string(), false),
+    }))
+}
+
 /// Nothing for a file that holds no value.
-pub fn parse(source: &str) -> Result<Option<Rc<Node>>, Flaw> {
+pub fn parse(source: &str, expand: impl Fn(&str) -> Result<Option<String>, String>) -> Result<Option<Rc<Node>>, Flaw> {
     let lines: Vec<&str> = source.lines().collect();
     let (mut open, mut anchors, mut root): (Vec<Unfinished>, HashMap<usize, Rc<Node>>, _) =
         (Vec::new(), HashMap::new(), None);
@@ -153,7 +178,10 @@ pub fn parse(source: &str) -> Result<Option<Rc<Node>>, Flaw> {
                 let mut rest = rest.into_iter().flatten().skip_while(|character| *character == ' ');
                 let runs_into_comment =
                     rest.next() == Some('#') && rest.next().is_some_and(|next| !next.is_whitespace());
-                let value = Value::Text { text: value.into_owned(), is_quoted, runs_into_comment };
+                let value = match expand(&value).map_err(|message| Flaw { line, message })? {
+                    Some(text) => Value::Text { text, is_quoted: true, runs_into_comment },
+                    None => Value::Text { text: value.into_owned(), is_quoted, runs_into_comment },
+                };
                 (Rc::new(Node { line, value, size: 1, depth: 0 }), anchor_id)
             }
             Event::Alias { anchor_id, .. } => {

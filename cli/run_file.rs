@@ -1,23 +1,28 @@
 //! Run files: YAML or JSON whose keys are the fields of `RunSpec`.
 
-mod print;
-mod schema;
-mod tree;
-
-use std::{io::Read, path::Path};
+use std::{
+    io::Read,
+    path::{Path, PathBuf},
+};
 
 use paddock_proto::{Described, RunSpec, secret::Source};
 use paddock_shared::{
     Failure,
     budget::Limits,
-    spec::{MAX_SPEC_BYTES, ValidRun, declared_secrets},
+    notation::{
+        self, Flaw, Lines, MAX_FILE_BYTES,
+        variables::{self, Variables, parse_variable},
+    },
+    spec::{ValidRun, declared_secrets},
 };
+use walkdir::{DirEntry, WalkDir};
 
-pub use self::{print::to_json, schema::nearest};
-use self::{schema::Lines, tree::Flaw};
-
-/// Leaves room for comments, indentation and UTF-16 around the largest spec.
-const MAX_FILE_BYTES: usize = 4 * MAX_SPEC_BYTES;
+#[derive(Default, clap::Args)]
+pub struct VariableOptions {
+    /// What `${NAME}` in a run file stands for
+    #[arg(long = "var", value_name = "NAME=VALUE", value_parser = parse_variable)]
+    variables: Vec<(String, String)>,
+}
 
 pub struct RunFile {
     pub name: String,
@@ -26,9 +31,28 @@ pub struct RunFile {
     lines: Lines,
 }
 
+/// A folder stands for the run files in it and under it, by name. What is hidden is left out, and so is the schema
+/// that an editor reads.
+pub fn files_at(path: &Path) -> Result<Vec<PathBuf>, Failure> {
+    if !path.is_dir() {
+        return Ok(vec![path.to_owned()]);
+    }
+    let name = |entry: &DirEntry| entry.file_name().to_string_lossy().to_lowercase();
+    let is_run_file = |entry: &DirEntry| {
+        let has_ending = [".yaml", ".yml", ".json"].iter().any(|ending| name(entry).ends_with(ending));
+        has_ending && !entry.file_type().is_dir() && !name(entry).ends_with("schema.json")
+    };
+    let walk = WalkDir::new(path).min_depth(1).follow_links(true).sort_by_file_name().into_iter();
+    let entries: Result<Vec<DirEntry>, _> = walk.filter_entry(|entry| !name(entry).starts_with('.')).collect();
+    let entries = entries.map_err(|error| Failure::invalid(format!("{} cannot be read: {error}", path.display())))?;
+    let files: Vec<PathBuf> = entries.into_iter().filter(is_run_file).map(DirEntry::into_path).collect();
+    let none = || Failure::invalid(format!("{} holds no .yaml, .yml or .json file; name run files", path.display()));
+    Some(files).filter(|files| !files.is_empty()).ok_or_else(none)
+}
+
 impl RunFile {
     /// `-` is standard input.
-    pub fn read(path: &Path) -> Result<Self, Failure> {
+    pub fn read(path: &Path, variables: &VariableOptions) -> Result<Self, Failure> {
         let name = path.display().to_string();
         let mut bytes = Vec::new();
         let source: std::io::Result<Box<dyn Read>> = if name == "-" {
@@ -44,26 +68,13 @@ impl RunFile {
                 "{name} is larger than {MAX_FILE_BYTES} bytes; split it into several runs"
             )));
         }
-        match encoding_rs::UTF_8.decode(&bytes) {
-            (text, _, false) => Self::parse(name, &text),
-            (text, ..) => {
-                let line = 1 + text.lines().position(|line| line.contains('\u{fffd}')).unwrap_or(0);
-                Err(Failure::invalid(format!("{name}, line {line}: this is not UTF-8; save the file as UTF-8")))
-            }
-        }
+        Self::parse(name, &bytes, variables)
     }
 
-    pub fn parse(name: String, text: &str) -> Result<Self, Failure> {
-        let mut lines = Lines::new();
-        let message = tree::parse(text).and_then(|root| {
-            let empty = || Flaw {
-                line: 1,
-                message: "the file is empty; a run needs at least `url: https://shop.example.com/`".to_owned(),
-            };
-            schema::read_message(&*root.ok_or_else(empty)?, &RunSpec::descriptor(), "", &mut lines)
-        });
-        let message =
-            message.map_err(|Flaw { line, message }| Failure::invalid(format!("{name}, line {line}: {message}")))?;
+    pub fn parse(name: String, bytes: &[u8], options: &VariableOptions) -> Result<Self, Failure> {
+        let variables = Variables::from_iter(options.variables.iter().cloned());
+        let (message, lines) = notation::read_file(bytes, &RunSpec::descriptor(), variables::expander(&variables))
+            .map_err(|Flaw { line, message }| Failure::invalid(format!("{name}, line {line}: {message}")))?;
         let mut file = Self { name, spec: message.transcode_to().map_err(Failure::internal)?, lines };
         file.read_environment().map_err(|failure| file.locate(failure))?;
         Ok(file)
