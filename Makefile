@@ -9,12 +9,12 @@ CRATES := --locked --workspace --features failpoints
 # The files that match a pattern, committed or not.
 files = $(wildcard $(shell git ls-files --cached --others --exclude-standard $(1)))
 
-.PHONY: help setup demo test lint conformance deploy-check chaos fuzz bench
+.PHONY: help setup demo test lint conformance deploy-check install-check chaos fuzz bench
 .PHONY: setup-lint lint-format lint-proto lint-js lint-lua lint-shell lint-python lint-clippy
 .NOTPARALLEL:
 
 help: ## Lists these targets
-	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-12s %s\n", $$1, $$2 }' Makefile
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-14s %s\n", $$1, $$2 }' Makefile
 
 setup: ## Installs Chromium, Redis and a C compiler, if they are missing
 	@deploy/setup.sh
@@ -34,6 +34,7 @@ conformance: ## Tests against public data and real applications: DATA=path/to/da
 	  echo "DATA must hold iana/, psl/, totp/ and wpt/, and SHOP must hold serve.sh. Neither is kept in this repository." >&2; \
 	  exit 2; }
 	@deploy/setup.sh conformance
+	cargo test $(CRATES) --no-run
 	PADDOCK_TEST_DATA="$(DATA)" PADDOCK_TEST_SHOP="$(SHOP)" PADDOCK_TEST_SEEDS=$(or $(SEEDS),1) PADDOCK_TEST_ROUNDS=$(or $(ROUNDS),1) \
 	  cargo test $(CRATES) --test conformance
 
@@ -41,13 +42,16 @@ deploy-check: ## Checks the Dockerfile, Compose file, chart, alerts and dashboar
 	@deploy/setup.sh deploy
 	PADDOCK="$(or $(PADDOCK),target/debug/paddock)" python3 -B deploy/check
 
+install-check: setup ## Installs from the packaged crates and from git, and tries each outside the checkout
+	deploy/install-check.sh
+
 chaos: setup ## Strikes 1,000 runs with faults, and counts what the shop was charged
 	cargo test $(CRATES) --test chaos -- --runs 1000 --farms 4 --batch 6 --lease-time 3s
 
 fuzz: ## Fuzzes three parsers, one after another: [FUZZ_SECONDS=600]. Needs a C++ compiler
 	fuzz/run.sh $(or $(FUZZ_SECONDS),600)
 
-bench: ## Runs the benchmarks
+bench: ## Runs the benchmarks: SHOP=path/to/real-shop
 	@deploy/setup.sh bench
 	bench/run.sh
 
@@ -64,6 +68,7 @@ lint-js: setup-lint
 	node_modules/.bin/eslint --max-warnings 0 .
 	node_modules/.bin/tsc --project node/src/page/js
 	node_modules/.bin/tsc --project node/src/read/js
+	node_modules/.bin/tsc --checkJs --strict --noEmit --skipLibCheck --target esnext coordinator/src/console/live.js
 	node_modules/.bin/tsc --checkJs --strict --noEmit --skipLibCheck --target esnext --module nodenext $(call files,'*.mjs')
 
 lint-lua: setup-lint

@@ -1,6 +1,7 @@
 // No program outlives its time limit or the benchmark. Each leads a process group, and only that group is signalled.
 
 import { spawn } from "node:child_process";
+import { once } from "node:events";
 import { createInterface } from "node:readline";
 
 const USUAL_LIMIT_MS = 5 * 60_000;
@@ -19,7 +20,7 @@ export class Child {
   lines = [];
   #stderr = "";
   #process;
-  #firstLine;
+  #reader;
   #ended;
 
   /**
@@ -35,15 +36,15 @@ export class Child {
       env: { ...process.env, ...env },
     });
     this.#process = child;
+    this.id = child.pid ?? 0;
     running.add(this);
     child.stderr.on("data", (data) => (this.#stderr = (this.#stderr + data).slice(-KEPT_STDERR_CHARACTERS)));
     child.on("error", (error) => (this.#stderr += error.message));
-    const reader = createInterface(child.stdout).on("line", (text) => this.lines.push({ text, at: performance.now() }));
+    this.#reader = createInterface(child.stdout).on("line", (text) => this.lines.push({ text, at: performance.now() }));
     const limit = setTimeout(() => {
       this.#stderr += `\nstopped after ${limitMs} ms`;
       this.stop();
     }, limitMs);
-    this.#firstLine = new Promise((resolve) => reader.once("line", resolve));
     /** @type {Promise<number | null>} */
     this.#ended = new Promise((resolve) =>
       child.once("close", (code) => {
@@ -65,10 +66,11 @@ export class Child {
     }
   }
 
-  async firstLine() {
-    await Promise.race([this.#firstLine, this.#ended]);
-    if (this.lines.length === 0) throw this.#failure("printed nothing");
-    return this.lines[0];
+  /** @param {number} number From 1. */
+  async line(number) {
+    while (this.lines.length < number && running.has(this)) await Promise.race([once(this.#reader, "line"), this.#ended]);
+    if (this.lines.length < number) throw this.#failure(`printed no line ${number}`);
+    return this.lines[number - 1];
   }
 
   /** Waits for the program to succeed, and gives all that it printed. */

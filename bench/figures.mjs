@@ -83,3 +83,6 @@ export function printTable(title, heads, rows, note) {
   const lines = [heads, heads.map(() => "---"), ...rows].map((cells) => `| ${cells.join(" | ")} |`);
   console.log(`\n## ${title}\n\n${lines.join("\n")}\n\n${note}`);
 }
+
+/** @template T @param {number} count @param {(number: number) => T} make Is given each number from 1. */
+export const times = (count, make) => Array.from({ length: count }, (_, index) => make(index + 1));

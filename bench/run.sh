@@ -4,9 +4,11 @@ set -euo pipefail
 
 usage() {
   cat >&2 <<'END'
-Usage: bench/run.sh [checkout] [start] [claim] [agent] [pages] [read] [fleet] [soak]     (none: all)
+Usage: bench/run.sh [checkout] [apps] [footprint] [agent] [pages] [read] [wide] [start] [claim] [fleet] [soak]
+With no part named, it measures them all.
 
   PADDOCK              the binary to measure (default, and always for `fleet` and `soak`: a fresh release build)
+  SHOP                 for `apps`: the folder of the real shop's serve.sh
   BENCH_ROUNDS         how many turns each driver gets
   BENCH_RUNS           how many runs are timed in a turn (for `claim`, clicks of each kind; for `soak`, all)
   BENCH_CONCURRENCIES  what `checkout` and `read` try, as in 2,4,6 (default: 1, 2 and 3 for each core)
@@ -18,7 +20,7 @@ END
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 venv=$root/target/bench/venv
 
-install_playwright() {
+install_peers() {
   local installed=$root/bench/node_modules/.installed
   cmp -s "$root/bench/package-lock.json" "$installed" && return
   (cd "$root/bench" && npm ci --no-audit --no-fund)
@@ -32,12 +34,17 @@ install_browser_use() {
   cp "$root/bench/requirements.txt" "$venv/.installed"
 }
 
-(($#)) || set -- checkout start claim agent pages read fleet soak
+(($#)) || set -- checkout apps footprint agent pages read wide start claim fleet soak
 for part in "$@"; do
   case $part in
-    checkout | pages | read) install_playwright >&2 ;;
+    checkout | footprint | pages | read) install_peers >&2 ;;
+    apps)
+      [[ -f ${SHOP:-}/serve.sh ]] || usage
+      install_peers >&2
+      "$root/deploy/setup.sh" conformance >&2
+      ;;
     agent) install_browser_use >&2 ;;
-    start | claim | fleet | soak) ;;
+    wide | start | claim | fleet | soak) ;;
     *) usage ;;
   esac
 done

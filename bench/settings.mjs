@@ -5,9 +5,9 @@ import { mkdtempSync } from "node:fs";
 import { join } from "node:path";
 
 /** @param {string} name */
-function required(name) {
+export function required(name) {
   const value = process.env[name];
-  assert(value, `${name} is not set; start the benchmark with bench/run.sh`);
+  assert(value, `${name} is not set; see the usage of bench/run.sh`);
   return value;
 }
 

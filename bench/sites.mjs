@@ -20,7 +20,7 @@ export const ORDER = {
 
 export async function openShop() {
   const child = new Child(PADDOCK, ["demo", "--serve", "127.0.0.1:0"], { limitMs: SHOP_LIMIT_MS });
-  const url = (await child.firstLine()).text;
+  const url = (await child.line(1)).text;
   const orders = async () => {
     const reply = await fetch(`${url}/orders/count`, { signal: AbortSignal.timeout(10_000) });
     return Number(await reply.text());
@@ -60,7 +60,12 @@ export async function serve(contentType, answer) {
       response.writeHead(400).end(String(error));
     }
   });
+  return listen(server);
+}
+
+/** @param {import("node:net").Server & {closeAllConnections?: () => void}} server */
+export async function listen(server) {
   await once(server.listen(0, "127.0.0.1"), "listening");
   const { port } = /** @type {import("node:net").AddressInfo} */ (server.address());
-  return { url: `http://127.0.0.1:${port}`, close: () => server.close().closeAllConnections() };
+  return { url: `http://127.0.0.1:${port}`, close: () => (server.closeAllConnections?.(), server.close()) };
 }

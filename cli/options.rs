@@ -1,6 +1,6 @@
 //! Flags that several commands share.
 
-use std::{net::SocketAddr, path::PathBuf, time::Duration};
+use std::{net::SocketAddr, path::PathBuf, sync::Arc, time::Duration};
 
 use anyhow::{Context, ensure};
 use clap::{ArgMatches, Args, Subcommand, parser::ValueSource};
@@ -152,14 +152,18 @@ impl ListenOptions {
     fn tls(&self) -> anyhow::Result<Option<ServerConfig>> {
         let Some((chain, key)) = read_identity(&self.tls_cert, &self.tls_key)? else { return Ok(None) };
         let certificates = |pem: &[u8]| CertificateDer::pem_slice_iter(pem).collect::<Result<Vec<_>, _>>();
+        let provider = Arc::new(rustls::crypto::aws_lc_rs::default_provider());
         let mut callers = WebPkiClientVerifier::no_client_auth();
         if let Some(path) = &self.tls_client_ca {
             let mut roots = RootCertStore::empty();
             roots.add_parsable_certificates(certificates(&read_pem(path)?)?);
-            callers = WebPkiClientVerifier::builder(roots.into()).build()?;
+            callers = WebPkiClientVerifier::builder_with_provider(roots.into(), provider.clone()).build()?;
         }
-        let tls = ServerConfig::builder().with_client_cert_verifier(callers);
-        Ok(Some(tls.with_single_cert(certificates(&chain)?, PrivateKeyDer::from_pem_slice(&key)?)?))
+        let tls = ServerConfig::builder_with_provider(provider).with_safe_default_protocol_versions()?;
+        Ok(Some(
+            tls.with_client_cert_verifier(callers)
+                .with_single_cert(certificates(&chain)?, PrivateKeyDer::from_pem_slice(&key)?)?,
+        ))
     }
 
     /// The listener, its TLS if it has any, and its URL.

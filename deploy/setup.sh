@@ -2,7 +2,7 @@
 # Installs what is missing on Debian, and on other systems says what to install.
 #   setup.sh               what it takes to build, run and test Paddock
 #   setup.sh lint          also the linters
-#   setup.sh conformance   also the real applications, and grpcurl
+#   setup.sh conformance   also the real applications, and other people's clients
 #   setup.sh deploy        also what the files in deploy/ are checked with
 #   setup.sh bench         also what the benchmarks' peers run on
 # Tools that Debian lacks go into target/tools and node_modules.
@@ -138,6 +138,14 @@ install_miniwob() {
   rm -rf "$scratch"
 }
 
+install_clients() {
+  local list=tests/conformance/clients/requirements.txt
+  cmp -s $list "$tools/clients/installed" && return
+  python3 -m venv "$tools/clients"
+  "$tools/clients/bin/pip" install -q --disable-pip-version-check --requirement $list
+  cp $list "$tools/clients/installed"
+}
+
 # conda-forge's Prometheus lacks it. Debian's package is unpacked, since installing it would start a server.
 install_promtool() {
   has promtool && return
@@ -186,6 +194,7 @@ case ${1:-} in
     need_python
     need_node
     need git "git" has git
+    need jq "jq" has jq
     need strace "strace" has strace
     need python3-doc "Python's manual in /usr/share/doc/python3/html" test -d /usr/share/doc/python3/html
     install_packages
@@ -194,6 +203,7 @@ case ${1:-} in
     [[ -x $tools/gitea/bin/gitea ]] || conda_forge_into_tools gitea 1.25
     install_todomvc
     install_miniwob
+    install_clients
     ;;
   deploy)
     need_node
@@ -205,6 +215,7 @@ case ${1:-} in
     ;;
   bench)
     need_node
+    need openssl "OpenSSL" has openssl
     need_python
     install_packages
     ;;

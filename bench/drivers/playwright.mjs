@@ -1,91 +1,63 @@
-// The steps of examples/checkout.yaml in Playwright, with the same kinds of target.
+// A run file's steps in Playwright, with the same kinds of target.
 
-import assert from "node:assert/strict";
 import { createRequire } from "node:module";
-import { join } from "node:path";
 import { chromium } from "playwright-core";
-import { CHROMIUM, LOOPBACK_FLAGS, freshFolder } from "../settings.mjs";
-import { ORDER } from "../sites.mjs";
+import { CHROMIUM, LOOPBACK_FLAGS } from "../settings.mjs";
+import { VIEWPORT, extracted } from "./peer.mjs";
+
+/** @typedef {import("playwright-core").Page} Page */
+/** @typedef {import("playwright-core").Locator} Locator */
 
 export const VERSION = createRequire(import.meta.url)("playwright-core/package.json").version;
 
-/** Chromium sometimes refuses a picture of a page that has just been opened. */
-const PICTURE_TRIES = 5;
-export let retakenPictures = 0;
+/** Leaving the caret alone spares Playwright the work of hiding it. @param {Page} page @param {string} path */
+export const picture = (page, path) => page.screenshot({ path, quality: 70, caret: "initial" });
 
-/**
- * @param {import("playwright-core").Page} page
- * @param {string} path
- */
-export async function picture(page, path) {
-  for (let tries = 1; ; tries++) {
-    try {
-      // Leaving the caret alone spares Playwright the work of hiding it.
-      return await page.screenshot({ path, quality: 70, caret: "initial" });
-    } catch (error) {
-      if (tries === PICTURE_TRIES || !String(error).includes("Unable to capture screenshot")) throw error;
-      retakenPictures++;
-    }
-  }
+/** @param {Page} page @param {import("./paddock.mjs").Target} target @returns {Locator} */
+function locate(page, { role, name, label, text, placeholder, css = "", within, nth = 1 }) {
+  const scope = within ? locate(page, within) : page;
+  const matches =
+    (role && scope.getByRole(/** @type {"button"} */ (role), { name })) ||
+    (label && scope.getByLabel(label)) ||
+    (placeholder && scope.getByPlaceholder(placeholder)) ||
+    (text ? scope.getByText(text) : scope.locator(css));
+  return matches.filter({ visible: true }).nth(nth - 1);
 }
 
-/**
- * @param {import("playwright-core").Page} page
- * @param {string} shop
- */
-const steps = (page, shop) => [
-  () => page.goto(`${shop}/login`),
-  () => page.getByLabel("Email").fill(ORDER.email),
-  () => page.getByLabel("Password").fill(ORDER.password),
-  () => page.getByRole("button", { name: "Sign in" }).click(),
-  () => page.getByRole("button", { name: `Add ${ORDER.product}` }).click(),
-  () => page.getByRole("link", { name: "Checkout" }).click(),
-  () => page.getByLabel("Address").fill(ORDER.address),
-  () => page.getByLabel("Country").selectOption(ORDER.country),
-  async () => {
-    await page.getByRole("button", { name: "Pay now" }).click();
-    await page.getByText("Order placed").waitFor();
+/** @param {Page} page @param {import("./paddock.mjs").WrittenStep} step @param {import("./paddock.mjs").Flow} flow */
+async function act(page, { goto, click, double_click, hover, type, select, press, extract }, { url, secret }) {
+  if (goto) return page.goto(new URL(goto, url).href);
+  if (click) return locate(page, click).click();
+  if (double_click) return locate(page, double_click).dblclick();
+  if (hover) return locate(page, hover).hover();
+  if (type) return locate(page, type.into).fill(type.text ?? secret);
+  if (press) return page.keyboard.press(press);
+  if (extract) return extracted(await locate(page, extract.from).innerText(), extract);
+  if (!select) throw new Error("this kind of step is not translated");
+  // In these flows, a dropdown with a label is the browser's own.
+  if (select.from.label) return locate(page, select.from).selectOption(select.option);
+  await locate(page, select.from).click();
+  return locate(page, { text: select.option, within: { css: ".menu" } }).click();
+}
+
+/** @type {import("./peer.mjs").Peer} */
+export const playwright = {
+  name: `Playwright ${VERSION}`,
+  async launch() {
+    const browser = await chromium.launch({ executablePath: CHROMIUM, args: LOOPBACK_FLAGS });
+    return {
+      close: () => browser.close(),
+      async open() {
+        const context = await browser.newContext({ viewport: VIEWPORT, ignoreHTTPSErrors: true });
+        const page = await context.newPage();
+        return {
+          act: (step, flow) => act(page, step, flow),
+          awaitText: (text, isShown) => locate(page, { text }).waitFor({ state: isShown ? "attached" : "detached" }),
+          awaitAddress: (part) => page.waitForURL(({ href }) => href.includes(part)),
+          picture: (path) => picture(page, path),
+          close: () => context.close(),
+        };
+      },
+    };
   },
-  async () => assert.match(await page.locator(".receipt").innerText(), /No\. \d+/),
-];
-
-/**
- * @param {import("playwright-core").Browser} browser
- * @param {string} shop
- * @param {boolean} picturesBefore
- */
-async function checkOut(browser, shop, picturesBefore) {
-  const folder = freshFolder();
-  const context = await browser.newContext({ viewport: { width: 1280, height: 800 } });
-  const page = await context.newPage();
-  for (const [index, step] of steps(page, shop).entries()) {
-    if (picturesBefore) await picture(page, join(folder, `${index}-before.jpg`));
-    await step();
-    await picture(page, join(folder, `${index}-after.jpg`));
-  }
-  await context.close();
-}
-
-/**
- * Starts a browser, makes the runs, and says when each ended.
- * @param {string} shop
- * @param {{runs: number, concurrency: number, picturesBefore: boolean}} options
- */
-export async function run(shop, { runs, concurrency, picturesBefore }) {
-  const browser = await chromium.launch({ executablePath: CHROMIUM, args: LOOPBACK_FLAGS });
-  /** @type {{at: number}[]} */
-  const ends = [];
-  let begun = 0;
-  const work = async () => {
-    while (begun++ < runs) {
-      await checkOut(browser, shop, picturesBefore);
-      ends.push({ at: performance.now() });
-    }
-  };
-  try {
-    await Promise.all(Array.from({ length: concurrency }, work));
-  } finally {
-    await browser.close();
-  }
-  return ends;
-}
+};

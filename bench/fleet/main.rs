@@ -5,6 +5,7 @@
 #[path = "../../tests/harness/mod.rs"]
 mod harness;
 
+mod console;
 mod simulated;
 mod soak;
 

@@ -85,7 +85,7 @@ async fn submit(client: &RunServiceClient<Connection>, count: usize) {
     stream::iter(0..count).for_each_concurrent(CALLS_AT_ONCE, one).await;
 }
 
-fn quantiles(mut times: Vec<Duration>) -> String {
+pub fn quantiles(mut times: Vec<Duration>) -> String {
     times.sort();
     let at = |percent: usize| times[times.len() * percent / 100].as_secs_f64() * 1000.0;
     format!("{:.2} ms (99th percentile {:.1})", at(50), at(99))
@@ -161,6 +161,7 @@ fn with_a_long_queue() {
             quantiles((0..SAMPLES).map(sample).collect())
         );
     }
+    super::console::measure(&farm, &mut node, queued);
 }
 
 pub fn measure() {

@@ -1,9 +1,10 @@
-// The ten-step checkout, in Paddock and in Playwright: the time of one run, and runs a second when saturated.
+// The ten-step checkout, in Paddock and its peers: the time of one run, and runs a second when saturated.
 
-import { readFileSync } from "node:fs";
 import { availableParallelism } from "node:os";
 import * as paddock from "../drivers/paddock.mjs";
-import * as playwright from "../drivers/playwright.mjs";
+import * as peer from "../drivers/peer.mjs";
+import { playwright } from "../drivers/playwright.mjs";
+import { puppeteer } from "../drivers/puppeteer.mjs";
 import {
   inTurn,
   intervals,
@@ -16,7 +17,7 @@ import {
   withMargins,
 } from "../figures.mjs";
 import { counts, roundCount, runCount } from "../settings.mjs";
-import { openShop } from "../sites.mjs";
+import { ORDER, openShop } from "../sites.mjs";
 
 /**
  * @typedef {object} Driver
@@ -24,31 +25,24 @@ import { openShop } from "../sites.mjs";
  * @property {(runs: number, concurrency: number) => Promise<{at: number}[]>} run Says when each run ended.
  */
 
-/**
- * @param {string} shop
- * @returns {Driver[]}
- */
-function driversFor(shop) {
-  const example = readFileSync(new URL("../../examples/checkout.yaml", import.meta.url), "utf8");
-  const file = paddock.runFile(example.replace(/^url: .*/m, `url: ${shop}/login`));
-  return [
-    { name: "Paddock", run: (runs, concurrency) => paddock.run(Array(runs).fill(file), { concurrency }) },
-    {
-      name: `Playwright ${playwright.VERSION}, pictures before and after`,
-      run: (runs, concurrency) => playwright.run(shop, { runs, concurrency, picturesBefore: true }),
-    },
-    {
-      name: `Playwright ${playwright.VERSION}, one picture a step`,
-      run: (runs, concurrency) => playwright.run(shop, { runs, concurrency, picturesBefore: false }),
-    },
-  ];
-}
+/** @param {paddock.Flow} flow @returns {Driver[]} */
+const driversFor = (flow) => [
+  { name: "Paddock", run: (runs, concurrency) => paddock.run(Array(runs).fill(flow.file), { concurrency }) },
+  ...[true, false].flatMap((picturesBefore) =>
+    [playwright, puppeteer].map((driver) => ({
+      name: `${driver.name}, ${picturesBefore ? "pictures before and after" : "one picture a step"}`,
+      run: /** @type {Driver["run"]} */ (
+        (runs, concurrency) => peer.run(driver, Array(runs).fill(flow), { concurrency, picturesBefore })
+      ),
+    })),
+  ),
+];
 
 export async function measure() {
   const [rounds, timed, cores] = [roundCount(2), runCount(6), availableParallelism()];
   const concurrencies = counts("BENCH_CONCURRENCIES", [cores, 2 * cores, 3 * cores]);
   const shop = await openShop();
-  const drivers = driversFor(shop.url).map(({ name, run }) => ({
+  const drivers = driversFor(paddock.flow(paddock.example("checkout", shop.url), ORDER.password)).map(({ name, run }) => ({
     name,
     /** @type {Driver["run"]} */
     run: (runs, concurrency) => shop.expectOrders(runs, () => run(runs, concurrency)),
@@ -88,7 +82,6 @@ export async function measure() {
     ]),
     `One run: the median (and quartiles) of ${ours.times.length} intervals between the ends of runs made one at a ` +
       `time. Runs a second: the median of ${rounds} rounds with every slot busy. The browser's start is in neither. ` +
-      "The shop received exactly one order from every run. " +
-      `Pictures that Playwright had to ask for again: ${playwright.retakenPictures}.`,
+      "The shop received exactly one order from every run.",
   );
 }

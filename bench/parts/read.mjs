@@ -1,21 +1,20 @@
-// A page read with text and picture, in Paddock and in Playwright: pages a second.
+// A page read with text and picture, in Paddock, in Playwright and with no driver: pages a second.
 
 import assert from "node:assert/strict";
-import { once } from "node:events";
 import { readFileSync, statSync, writeFileSync } from "node:fs";
 import { createServer } from "node:http";
 import { availableParallelism } from "node:os";
 import { join } from "node:path";
 import { chromium } from "playwright-core";
-import { Child } from "../child.mjs";
+import { launchBare } from "../drivers/bare.mjs";
+import * as paddock from "../drivers/paddock.mjs";
+import { VIEWPORT, atATime, insistOn } from "../drivers/peer.mjs";
 import { VERSION, picture } from "../drivers/playwright.mjs";
-import { inTurn, median, number, printTable, ratio, runsPerSecond } from "../figures.mjs";
-import { CHROMIUM, LOOPBACK_FLAGS, PADDOCK, counts, freshFolder, roundCount, runCount } from "../settings.mjs";
+import { inTurn, median, number, printTable, ratio, runsPerSecond, times } from "../figures.mjs";
+import { CHROMIUM, LOOPBACK_FLAGS, counts, freshFolder, roundCount, runCount } from "../settings.mjs";
+import { listen } from "../sites.mjs";
 
 /** @typedef {{at: number, markdown: string, picture: string}} Read With when it ended, and its picture's path. */
-
-/** @template T @param {number} count @param {(number: number) => T} make */
-const times = (count, make) => Array.from({ length: count }, (_, index) => make(index + 1));
 
 const SENTENCE = "A lamp with a <b>weighted base</b> stays put, and one with a <code>clamp</code> leaves the desk free. ";
 /** @param {number} n */
@@ -42,57 +41,66 @@ const SITE = {
 };
 
 async function openSite() {
-  const site = { url: "", visits: 0, close: () => server.close().closeAllConnections() };
+  let visits = 0;
   const server = createServer((request, response) => {
     const [type, body] = SITE[request.url ?? ""] ?? [];
-    site.visits += Number(request.url === "/article");
+    visits += Number(request.url === "/article");
     response.writeHead(body ? 200 : 404, { "content-type": type ?? "text/plain" }).end(body);
   });
-  await once(server.listen(0, "127.0.0.1"), "listening");
-  site.url = `http://127.0.0.1:${/** @type {import("node:net").AddressInfo} */ (server.address()).port}/article`;
-  return site;
+  const { url, close } = await listen(server);
+  return { url: `${url}/article`, close, visits: () => visits };
 }
 
 /** @param {string} url @param {number} reads @param {number} concurrency @returns {Promise<Read[]>} */
 async function readInPaddock(url, reads, concurrency) {
-  const farm = ["--json", "--allow-private", "127.0.0.1", "--data-dir", freshFolder(), "--concurrency", String(concurrency)];
-  const lines = await new Child(PADDOCK, ["read", "--picture", "screen", ...farm, ...Array(reads).fill(url)]).finish();
+  const lines = await paddock.start(["read", "--picture", "screen", ...Array(reads).fill(url)], { concurrency }).finish();
   return lines.map(({ text, at }) => ({ ...JSON.parse(text), at }));
 }
 
-/** Playwright is given Paddock's own converter, so that both make the same text for the same work. */
+/** The others are given Paddock's own converter, so that all make the same text for the same work. */
 const CONVERTER = ["page/js/dom", "page/js/tree", "read/js/shown", "read/js/main", "read/js/tables", "read/js/markdown"]
   .map((name) => readFileSync(new URL(`../../node/src/${name}.js`, import.meta.url), "utf8"))
   .join("\n");
+const CONVERT = `(() => { ${CONVERTER}; return readPage("main", 3e6, {}).markdown })()`;
+/** They are told what to wait for. `networkidle`, which needs no telling, would add 500 ms to every page. */
+const IS_FILLED = "document.querySelector('td') !== null";
 
 /** @param {string} url @param {number} reads @param {number} concurrency @returns {Promise<Read[]>} */
 async function readInPlaywright(url, reads, concurrency) {
-  const browser = await chromium.launch({ executablePath: CHROMIUM, args: LOOPBACK_FLAGS });
-  const folder = freshFolder();
-  /** @type {Read[]} */
-  const ends = [];
-  let begun = 0;
-  const work = async () => {
-    while (begun < reads) {
-      const path = join(folder, String(begun++));
-      const context = await browser.newContext({ viewport: { width: 1280, height: 800 } });
-      const page = await context.newPage();
-      await page.goto(url);
-      // It is told what to wait for. `networkidle`, which needs no telling, would add 500 ms to every page.
-      await page.waitForFunction("document.querySelector('td') !== null");
-      const reading = page.evaluate(`(() => { ${CONVERTER}; return readPage("main", 3e6, {}).markdown })()`);
-      const [markdown] = await Promise.all([reading.then(String), picture(page, `${path}.jpg`)]);
-      writeFileSync(`${path}.md`, markdown);
-      await context.close();
-      ends.push({ at: performance.now(), markdown, picture: `${path}.jpg` });
-    }
+  const [browser, folder] = [await chromium.launch({ executablePath: CHROMIUM, args: LOOPBACK_FLAGS }), freshFolder()];
+  const read = async (/** @type {number} */ index) => {
+    const [path, context] = [join(folder, String(index)), await browser.newContext({ viewport: VIEWPORT })];
+    const page = await context.newPage();
+    await page.goto(url);
+    await page.waitForFunction(IS_FILLED);
+    const [markdown] = await Promise.all([page.evaluate(CONVERT).then(String), insistOn(() => picture(page, `${path}.jpg`))]);
+    writeFileSync(`${path}.md`, markdown);
+    await context.close();
+    return { markdown, picture: `${path}.jpg` };
   };
-  try {
-    await Promise.all(times(concurrency, work));
-  } finally {
-    await browser.close();
-  }
-  return ends;
+  return atATime(reads, concurrency, read).finally(() => browser.close());
+}
+
+/** The most that any driver could do with this browser.
+ * @param {string} url @param {number} reads @param {number} concurrency @returns {Promise<Read[]>} */
+async function readBare(url, reads, concurrency) {
+  const [{ call, close }, folder] = [launchBare(), freshFolder()];
+  const read = async (/** @type {number} */ index) => {
+    const [path, context] = [join(folder, String(index)), await call("Target.createBrowserContext")];
+    const target = await call("Target.createTarget", { url: "about:blank", ...context });
+    const { sessionId } = await call("Target.attachToTarget", { ...target, flatten: true });
+    /** @param {string} expression */
+    const evaluate = async (expression) => (await call("Runtime.evaluate", { expression, awaitPromise: true }, sessionId)).result.value;
+    await call("Page.navigate", { url }, sessionId);
+    await evaluate(`new Promise((done) => { const look = () => (${IS_FILLED} ? done() : requestAnimationFrame(look)); look() })`);
+    const shot = call("Page.captureScreenshot", { format: "jpeg", quality: 70, optimizeForSpeed: true }, sessionId);
+    const markdown = await evaluate(CONVERT);
+    writeFileSync(`${path}.jpg`, (await shot).data, "base64");
+    writeFileSync(`${path}.md`, markdown);
+    await call("Target.disposeBrowserContext", context);
+    return { markdown, picture: `${path}.jpg` };
+  };
+  return atATime(reads, concurrency, read).finally(close);
 }
 
 export async function measure() {
@@ -104,14 +112,15 @@ export async function measure() {
   const drivers = [
     { name: "Paddock", read: readInPaddock },
     { name: `Playwright ${VERSION}`, read: readInPlaywright },
+    { name: "Bare CDP", read: readBare },
   ].map(({ name, read }) => ({
     name,
     rates: concurrencies.map(() => /** @type {number[]} */ ([])),
     /** @param {number} reads @param {number} concurrency */
     async run(reads, concurrency) {
-      const before = site.visits;
+      const before = site.visits();
       const results = await read(site.url, reads, concurrency);
-      assert.deepEqual([results.length, site.visits - before], [reads, reads], "each read is one visit with one result");
+      assert.deepEqual([results.length, site.visits() - before], [reads, reads], "each read is one visit with one result");
       for (const result of results) {
         assert.match(result.markdown, /\| Lamp 10 \| \$100 \|[^]*## Part 10/);
         assert.equal(result.markdown, (text ??= result.markdown), "the drivers' texts differ");

@@ -16,7 +16,7 @@ async function timeRun(file) {
 
 async function timeUp() {
   const farm = new Child(PADDOCK, ["up", "--json", "--listen", "127.0.0.1:0", "--data-dir", freshFolder()]);
-  const { text, at } = await farm.firstLine();
+  const { text, at } = await farm.line(1);
   await farm.stop();
   assert(JSON.parse(text).server, "`paddock up` named no server");
   return at - farm.started;

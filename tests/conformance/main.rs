@@ -1,10 +1,11 @@
-//! Paddock against what other people made: public test data, real applications and a stock gRPC client.
+//! Paddock against what other people made: public test data, real applications and stock clients.
 
 #![allow(clippy::unwrap_used)]
 
 mod act;
 mod addresses;
 mod apps;
+mod clients;
 mod grpcurl;
 #[path = "../harness/mod.rs"]
 mod harness;

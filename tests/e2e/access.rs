@@ -35,7 +35,7 @@ const TABLE: &[(&str, &str, &str)] = &[
     ("RunService/CancelRuns", "FMA", r#"{"filter": {"site": "b.test"}}"#),
     ("RunService/CancelRuns", "O", r#"{"filter": {"organisation": "other"}}"#),
     ("RunService/ListSteps", "VMA", r#"{"run_id": "$run"}"#),
-    ("RunService/GetFile", "VMA", r#"{"run_id": "$run", "name": "1-1.jpg"}"#),
+    ("RunService/GetFile", "VMA", r#"{"run_id": "$run", "name": "1-1.bin"}"#),
     // No node is there to visit a page, so these ask for what cannot be, which only those who may call are told.
     ("PageService/ReadPage", "FMA", r#"{"page": {"url": "ftp://a.test/"}, "group": "g"}"#),
     ("PageService/CheckPage", "FMA", r#"{"page": {"url": "ftp://a.test/"}}"#),
@@ -125,10 +125,7 @@ fn each_call_answers_only_those_that_the_table_names() {
     let mut node = SimulatedNode::named(&farm, NODE_TOKEN, "holder");
     let start = |node: &mut SimulatedNode| farm.queue(&keys[&'M'], bare_spec()).map(|_| node.take()).unwrap();
     let run = start(&mut node);
-    let (records, files) =
-        (vec![StepRecord { number: 1, attempt: 1, ..Default::default() }], [("1-1.jpg".into(), "x".into())].into());
-    answer(node.client.store_steps(StoreStepsRequest { lease: run.lease.clone(), records, files, output: None }))
-        .unwrap();
+    node.store(&run, StepRecord { number: 1, attempt: 1, ..Default::default() });
     node.pass(&run);
     let [admins, operators] = [(); 2].map(|()| {
         let run = start(&mut node);

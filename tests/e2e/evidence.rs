@@ -1,15 +1,6 @@
 //! What a run stores, and what it never does.
 
-use serde_json::Value;
-
 use crate::harness::*;
-
-fn pixel(picture: &Value, x: usize, y: usize) -> [u8; 3] {
-    let pixels =
-        jpeg_decoder::Decoder::new(std::fs::read(picture.as_str().unwrap()).unwrap().as_slice()).decode().unwrap();
-    assert_eq!(pixels.len(), 1280 * 800 * 3);
-    pixels[(y * 1280 + x) * 3..][..3].try_into().unwrap()
-}
 
 #[test]
 fn each_picture_shows_its_own_step_with_runs_side_by_side() {

@@ -20,6 +20,8 @@ fn the_demo_orders_once_and_its_run_is_there_afterwards() {
     let workspace = Workspace::new();
     let ended = workspace.output(&["demo"]);
     assert!(ended.code == Some(0) && ended.stdout.contains("Orders that the shop received: 1"), "{ended:?}");
+    let report = std::fs::read_to_string(ended.stdout.trim().rsplit_once("file://").unwrap().1).unwrap();
+    assert!(report.contains("pay: confirmed") && report.contains("5512"));
     assert_eq!(workspace.output(&["list", "--json"]).passed()["output"]["order_number"], "5512");
     assert_eq!(workspace.data().metadata().unwrap().permissions().mode() & 0o777, 0o700);
 }

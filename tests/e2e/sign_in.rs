@@ -80,6 +80,52 @@ fn only_a_valid_token_of_a_member_gets_their_role() {
     assert_eq!(who().unwrap().grants, []);
 }
 
+#[test]
+fn a_member_signs_in_to_the_console_through_the_provider_and_only_from_their_own_browser() {
+    let key = KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256).unwrap();
+    // A code is its token's subject and nonce.
+    let provider = Site::new(move |seen| {
+        let (own, code) = (format!("http://{}", seen.header("host")), seen.field("code"));
+        let (subject, nonce) = code.split_once('.').unwrap_or_default();
+        let claims =
+            json!({"iss": own, "aud": "console", "exp": get_current_timestamp() + 600, "sub": subject, "nonce": nonce});
+        let answer = match seen.path.as_str() {
+            "/keys" => json!({"keys": [jwk("one", &key)]}),
+            "/token" => json!({"id_token": sign("one", &key, &claims)}),
+            _ => {
+                json!({"jwks_uri": format!("{own}/keys"), "authorization_endpoint": format!("{own}/ask"), "token_endpoint": format!("{own}/token")})
+            }
+        };
+        text(200, answer.to_string())
+    });
+    let flags = format!(
+        "--oidc-issuer {} --oidc-audience api --oidc-client-id console --public-url https://farm.test",
+        provider.at("127.0.0.1")
+    );
+    let farm = Farm::start(&flags.split(' ').collect::<Vec<_>>());
+    farm.manage(API_KEY, "members set ada --role viewer");
+    let begin = || http(&farm.server, "GET /sign-in/provider?next=/effects", &[], "");
+    let (begun, others) = (begin(), begin());
+    let page: url::Url = begun.header("location").parse().unwrap();
+    let asked: std::collections::HashMap<_, _> = page.query_pairs().collect();
+    assert_eq!((page.path(), &*asked["redirect_uri"]), ("/ask", "https://farm.test/sign-in/callback"));
+    let come_back = |cookie: &str, subject: &str, nonce: &str| {
+        let line = format!("GET /sign-in/callback?state={}&code={subject}.{nonce}", asked["state"]);
+        http(&farm.server, &line, &[("cookie", cookie)], "")
+    };
+    let (cookie, nonce) = (begun.cookie(), &asked["nonce"]);
+    assert_eq!(["", &others.cookie()].map(|cookie| come_back(cookie, "ada", nonce).status), [401; 2]);
+    assert_eq!(provider.count("POST /token"), 0);
+    assert_eq!((come_back(&cookie, "ada", "another").status, come_back(&cookie, "eve", nonce).status), (401, 403));
+
+    let signed_in = come_back(&cookie, "ada", nonce);
+    assert!(signed_in.header("location") == "/effects" && signed_in.header("set-cookie").ends_with("; Secure"));
+    assert!(http(&farm.server, "GET /", &[("cookie", &signed_in.cookie())], "").body.contains("Member ada"));
+    let verifier = provider.all("POST /token")[0].field("code_verifier");
+    let challenge = aws_lc_rs::digest::digest(&aws_lc_rs::digest::SHA256, verifier.as_bytes());
+    assert_eq!(BASE64_URL_SAFE_NO_PAD.encode(challenge), asked["code_challenge"]);
+}
+
 /// Writes `NAME.pem` for an authority, and `NAME-leaf.pem` and `NAME-leaf.key` for 127.0.0.1.
 fn make_authority(workspace: &Workspace, name: &str) {
     let mut authority = CertificateParams::default();
@@ -122,6 +168,13 @@ fn a_run_passes_over_mutual_tls_to_the_coordinator_and_to_redis() {
             "--server {server} --server-ca {authority}.pem --client-cert {leaf}-leaf.pem --client-key {leaf}-leaf.key"
         )
     };
+    let pem = |name: &str| std::fs::read(workspace.path(name)).unwrap();
+    let client = reqwest::Client::builder().no_proxy().http1_only();
+    let client = client.tls_certs_only([reqwest::Certificate::from_pem(&pem("own.pem")).unwrap()]);
+    let client =
+        client.identity(reqwest::Identity::from_pem(&[pem("own-leaf.pem"), pem("own-leaf.key")].concat()).unwrap());
+    let listing = client.build().unwrap().get(format!("{server}/v1/runs")).bearer_auth(API_KEY);
+    assert_eq!(RUNTIME.block_on(async { listing.send().await }).unwrap().status(), 200);
     let turned_away = [link("own", "other"), link("other", "own"), format!("--server {server} --server-ca own.pem")]
         .map(|link| start(&format!("list {link}"), API_KEY));
     let _node = start(&format!("node {}", link("own", "own")), API_KEY);

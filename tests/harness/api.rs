@@ -81,6 +81,13 @@ impl SimulatedNode {
         self.next().unwrap()
     }
 
+    /// With a file named `1-1.bin`.
+    pub fn store(&mut self, run: &Assignment, record: StepRecord) {
+        let (lease, files) = (run.lease.clone(), [("1-1.bin".into(), "<script>".into())].into());
+        answer(self.client.store_steps(StoreStepsRequest { lease, records: vec![record], files, output: None }))
+            .unwrap();
+    }
+
     pub fn pass(&mut self, run: &Assignment) {
         answer(self.client.end_attempt(EndAttemptRequest { lease: run.lease.clone(), ..Default::default() })).unwrap();
     }

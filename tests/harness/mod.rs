@@ -12,6 +12,7 @@ mod site;
 mod status;
 mod traffic;
 mod visits;
+mod web;
 mod workspace;
 
 use std::{
@@ -20,11 +21,22 @@ use std::{
 };
 
 pub use self::{
-    api::*, collector::*, farm::*, model::*, process::*, site::*, status::*, traffic::*, visits::*, workspace::*,
+    api::*, collector::*, farm::*, model::*, process::*, site::*, status::*, traffic::*, visits::*, web::*,
+    workspace::*,
 };
 
 /// Far beyond what anything takes. Reaching it means a hang, not a slow machine.
 pub const PATIENCE: Duration = Duration::from_secs(90);
+
+pub const WEBHOOK_SECRET: &str = "whsec_dGhlLXJlY2VpdmVycy1rZXktMDEyMzQ1Njc4OQ==";
+
+/// Of a picture of the usual size, by its path.
+pub fn pixel(picture: &serde_json::Value, x: usize, y: usize) -> [u8; 3] {
+    let pixels =
+        jpeg_decoder::Decoder::new(std::fs::read(picture.as_str().unwrap()).unwrap().as_slice()).decode().unwrap();
+    assert_eq!(pixels.len(), 1280 * 800 * 3);
+    pixels[(y * 1280 + x) * 3..][..3].try_into().unwrap()
+}
 
 pub static RUNTIME: LazyLock<tokio::runtime::Runtime> = LazyLock::new(|| tokio::runtime::Runtime::new().unwrap());
 

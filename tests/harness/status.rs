@@ -1,17 +1,11 @@
 //! Probes, metrics and processes, as an operator sees them.
 
-use std::io::Write;
-
-use super::{Farm, PATIENCE, Process};
+use super::{Farm, Process, http};
 
 /// The status and the body.
 pub fn http_get(server: &str, path: &str) -> (u16, String) {
-    let host = server.trim_start_matches("http://");
-    let mut stream = std::net::TcpStream::connect(host).unwrap();
-    stream.set_read_timeout(Some(PATIENCE)).unwrap();
-    write!(stream, "GET {path} HTTP/1.0\r\nHost: {host}\r\n\r\n").unwrap();
-    let reply = std::io::read_to_string(stream).unwrap();
-    (reply[9..12].parse().unwrap(), reply.split_once("\r\n\r\n").unwrap().1.to_owned())
+    let answer = http(&format!("http://{}", server.trim_start_matches("http://")), &format!("GET {path}"), &[], "");
+    (answer.status, answer.body)
 }
 
 impl Farm {

@@ -30,6 +30,8 @@ impl RunService for Api {
 
     async fn watch_run(&self, request: Request<WatchRunRequest>) -> Reply<Self::WatchRunStream> {
         let (caller, WatchRunRequest { id, after_sequence }) = self.open(request)?;
+        // Over HTTP, a refusal has its status only before the stream begins.
+        self.0.find_run(&caller, &id).await?;
         Ok(Response::new(Box::pin(self.0.watch_run(caller, id, after_sequence).err_into())))
     }
 

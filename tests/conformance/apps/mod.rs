@@ -32,7 +32,7 @@ pub fn rounds() -> impl Iterator<Item = u32> {
 }
 
 /// Something that `deploy/setup.sh conformance` has installed.
-fn tool(path: &str) -> PathBuf {
+pub fn tool(path: &str) -> PathBuf {
     let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("target/tools").join(path);
     assert!(path.exists(), "{} is missing; `deploy/setup.sh conformance` installs it", path.display());
     path
