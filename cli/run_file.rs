@@ -31,19 +31,21 @@ pub struct RunFile {
     lines: Lines,
 }
 
-/// A folder stands for the run files in it and under it, by name. What is hidden is left out, and so is the schema
-/// that an editor reads.
+/// The schema that an editor reads may lie beside them.
+pub fn is_named_as_run_file(path: &Path) -> bool {
+    let name = path.to_string_lossy().to_lowercase();
+    [".yaml", ".yml", ".json"].iter().any(|ending| name.ends_with(ending)) && !name.ends_with("schema.json")
+}
+
+/// A folder stands for the run files in it and under it, by name. What is hidden is left out.
 pub fn files_at(path: &Path) -> Result<Vec<PathBuf>, Failure> {
     if !path.is_dir() {
         return Ok(vec![path.to_owned()]);
     }
-    let name = |entry: &DirEntry| entry.file_name().to_string_lossy().to_lowercase();
-    let is_run_file = |entry: &DirEntry| {
-        let has_ending = [".yaml", ".yml", ".json"].iter().any(|ending| name(entry).ends_with(ending));
-        has_ending && !entry.file_type().is_dir() && !name(entry).ends_with("schema.json")
-    };
+    let is_run_file = |entry: &DirEntry| !entry.file_type().is_dir() && is_named_as_run_file(entry.path());
+    let is_shown = |entry: &DirEntry| !entry.file_name().as_encoded_bytes().starts_with(b".");
     let walk = WalkDir::new(path).min_depth(1).follow_links(true).sort_by_file_name().into_iter();
-    let entries: Result<Vec<DirEntry>, _> = walk.filter_entry(|entry| !name(entry).starts_with('.')).collect();
+    let entries: Result<Vec<DirEntry>, _> = walk.filter_entry(is_shown).collect();
     let entries = entries.map_err(|error| Failure::invalid(format!("{} cannot be read: {error}", path.display())))?;
     let files: Vec<PathBuf> = entries.into_iter().filter(is_run_file).map(DirEntry::into_path).collect();
     let none = || Failure::invalid(format!("{} holds no .yaml, .yml or .json file; name run files", path.display()));

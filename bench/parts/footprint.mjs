@@ -45,8 +45,9 @@ async function ticksOfCheckouts() {
   /** @param {number} ended */
   const after = async (ended) => {
     await farm.line(ended);
-    const sum = (/** @type {RegExp} */ name) => tree(farm.id).reduce((sum, one) => sum + one.ticks * Number(name.test(one.name)), 0);
-    return [sum(/^paddock/), sum(/^redis/), sum(/./)];
+    const all = tree(farm.id);
+    const redis = all.filter(({ name }) => name.startsWith("redis"));
+    return [all.slice(0, 1), redis, all].map((some) => some.reduce((sum, { ticks }) => sum + ticks, 0));
   };
   const [first, last] = [await after(concurrency), await after(concurrency + runs)];
   await farm.finish();

@@ -11,7 +11,7 @@ use std::{
 
 use anyhow::Context;
 
-use crate::result::Outcome;
+use crate::{result::Outcome, run_file::is_named_as_run_file};
 
 #[derive(clap::Args)]
 pub struct CiOptions {
@@ -37,15 +37,9 @@ fn open(path: &Path, how: &mut OpenOptions) -> anyhow::Result<File> {
 impl CiOptions {
     /// Before any run, so that a wrong path costs nothing.
     pub fn open(&self) -> anyhow::Result<Reports> {
-        if let Some(path) = &self.junit {
-            // `--junit a.yaml b.yaml`, with the report's own name forgotten, must not wipe a run file.
-            let is_run_file =
-                path.extension().is_some_and(|ending| ["yaml", "yml", "json"].iter().any(|e| ending == *e));
-            anyhow::ensure!(
-                !is_run_file,
-                "--junit would overwrite {}; give it a name such as runs.xml",
-                path.display()
-            );
+        // `--summary $UNSET a.yaml b.yaml` must neither spoil a run file nor leave it out.
+        if let Some(path) = self.junit.iter().chain(&self.summary).find(|path| is_named_as_run_file(path)) {
+            anyhow::bail!("a report would overwrite {}; give it a name such as runs.xml or runs.md", path.display());
         }
         Ok(Reports {
             junit: self

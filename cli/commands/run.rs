@@ -45,13 +45,22 @@ pub async fn main(arguments: Arguments) -> anyhow::Result<u8> {
     anyhow::ensure!(arguments.request_id.is_none() || files.len() == 1, "--request-id names one run; give one file");
     let reports = arguments.ci.open()?;
     let valid: Option<Vec<&RunFile>> = files.iter().map(|(_, file)| file.as_ref().ok()).collect();
-    let carried_out = match valid {
-        Some(valid) => arguments.run_all(&valid).await.map_err(|error| format!("{error:#}")),
-        None => Err("no run was started, because another file is not valid".to_owned()),
+    let (stop, _listening) = signals::listen()?;
+    let capacity = Some(Capacity { slots: arguments.concurrency, expected_runs: Some(files.len()) });
+    let opened = match valid {
+        Some(valid) => Client::open(&arguments.farm, &arguments.operator, capacity).await.map(|client| (client, valid)),
+        None => Err(anyhow::anyhow!("no run was started, because another file is not valid")),
     };
-    let outcomes = carried_out.unwrap_or_else(|cause| arguments.refuse_all(files, &cause));
-    // What the runs did matters more than a report of it, so their exit code stands unless all passed.
+    let outcomes = match &opened {
+        Ok((client, valid)) => arguments.run_all(client, valid, stop).await,
+        Err(cause) => arguments.refuse_all(&files, &format!("{cause:#}")),
+    };
+    // Before the farm stops, which may take a while that a CI system does not give.
     let written = reports.write(&outcomes).inspect_err(|error| terminal::print_error(&format!("{error:#}")));
+    if let Ok((client, _)) = opened {
+        client.close().await;
+    }
+    // What the runs did matters more than a report of it, so their exit code stands unless all passed.
     let code = exit_code(&Vec::from_iter(outcomes.iter().map(|outcome| outcome.run.status())));
     Ok(if code == 0 && written.is_err() { exit_code(&[RunStatus::Error]) } else { code })
 }
@@ -72,29 +81,26 @@ impl Arguments {
         self.files.iter().flat_map(read_all).collect()
     }
 
-    fn refuse_all(&self, files: Vec<(String, Result<RunFile, Failure>)>, cause: &str) -> Vec<Outcome> {
+    fn refuse_all(&self, files: &[(String, Result<RunFile, Failure>)], cause: &str) -> Vec<Outcome> {
         if files.iter().all(|(_, file)| file.is_ok()) {
             terminal::print_error(cause);
         }
-        let refuse = |(file, read): (String, Result<RunFile, Failure>)| {
-            let flaw = read.err().inspect(|flaw| terminal::print_error(&flaw.message));
+        let refuse = |(file, read): &(String, Result<RunFile, Failure>)| {
+            let flaw = read.as_ref().err().cloned().inspect(|flaw| terminal::print_error(&flaw.message));
             let run = without_farm("", flaw.unwrap_or_else(|| Failure::invalid(cause)));
-            let outcome = Outcome { file, run, steps: Vec::new() };
+            let outcome = Outcome { file: file.clone(), run, steps: Vec::new() };
             if self.farm.local.json {
                 terminal::print_json(&outcome.to_json());
             }
             outcome
         };
-        files.into_iter().map(refuse).collect()
+        files.iter().map(refuse).collect()
     }
 
     /// In the order of the files.
-    async fn run_all(&self, files: &[&RunFile]) -> anyhow::Result<Vec<Outcome>> {
-        let (stop, _listening) = signals::listen()?;
-        let capacity = Capacity { slots: self.concurrency, expected_runs: Some(files.len()) };
-        let client = Client::open(&self.farm, &self.operator, Some(capacity)).await?;
+    async fn run_all(&self, client: &Client, files: &[&RunFile], stop: CancellationToken) -> Vec<Outcome> {
         let shows_steps = self.concurrency == 1 || files.len() == 1;
-        let batch = Batch { client: &client, farm: &self.farm, progress: Progress::default(), stop, shows_steps };
+        let batch = Batch { client, farm: &self.farm, progress: Progress::default(), stop, shows_steps };
         let runs = stream::iter(files).enumerate().map(async |(place, file)| {
             let mut outcome = batch.run(file, self.request_id.clone().unwrap_or_else(random_id)).await;
             // Only a report of a failure needs them, and a batch may be long.
@@ -108,8 +114,7 @@ impl Arguments {
         if outcomes.len() > 1 {
             batch.progress.note(&format!("\n{}", Outcome::tally(&outcomes)));
         }
-        client.close().await;
-        Ok(outcomes)
+        outcomes
     }
 }
 

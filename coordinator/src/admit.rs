@@ -8,7 +8,7 @@ use paddock_shared::{
     Failure,
     budget::{Limits, from_proto},
     digest, random_id,
-    sites::{SitePattern, host_of},
+    sites::host_of,
     spec::{MAX_KEY_BYTES, ValidRun, ValidWebhook, label_words},
     telemetry,
 };
@@ -19,7 +19,7 @@ use url::Url;
 use crate::{
     Farm,
     auth::{Caller, Scope},
-    confine::confine,
+    confine::{check_receiver, confine},
     controls::site_patterns,
     ledger,
     metrics::METRICS,
@@ -191,15 +191,11 @@ impl Farm {
         }
     }
 
-    /// A receiver is no page, so of an organisation's domains only those that it blocks count.
     async fn check_webhook(&self, scope: &Scope, url: &Url) -> Result<(), Failure> {
         if scope.is_fork {
             return Err(Failure::new(Reason::PolicyDenied, "a fork's pull request sends no webhook; remove it"));
         }
-        let blocked = self.domains_of(&scope.organisation).unwrap_or_default().blocked;
-        if blocked.iter().flat_map(|domain| domain.parse::<SitePattern>()).any(|domain| domain.matches(host_of(url))) {
-            return Err(Failure::new(Reason::SiteRefused, format!("the organisation blocks {}", host_of(url))));
-        }
+        check_receiver(url, &scope.organisation, &self.domains_of(&scope.organisation).unwrap_or_default())?;
         unless_refused(self.webhooks.route(&self.guard, url)).await
     }
 
@@ -218,7 +214,8 @@ impl Farm {
     /// caller can mend an `expect` or add a `verify` and use the key again. Recordings are named by these, so they start from the project.
     fn step_digests(&self, scope: &Scope, valid: &ValidRun) -> Vec<String> {
         let chain = |so_far: &mut String, step: &Step| {
-            let action = Step { action: step.action.clone(), hold: step.hold.clone(), ..Step::default() };
+            let Step { action, hold, answer, .. } = step.clone();
+            let action = Step { action, hold, answer, ..Step::default() };
             *so_far = self.vault.fingerprint(&[so_far.as_bytes(), &action.encode_to_vec()]);
             Some(so_far.clone())
         };

@@ -53,6 +53,18 @@ pub fn describe(organisation: &str, domains: &Domains) -> String {
     format!("the organisation {organisation} {rules}, which its admins set with `paddock orgs domains`")
 }
 
+/// A result goes only where one of the organisation's pages could send it.
+pub fn check_receiver(url: &url::Url, organisation: &str, domains: &Domains) -> Result<(), Failure> {
+    let is_in =
+        |list: &[String]| list.iter().flat_map(|text| text.parse::<SitePattern>()).any(|it| it.matches(host_of(url)));
+    if !is_in(&domains.blocked)
+        && (domains.allowed.is_empty() || is_in(&domains.allowed) || is_in(&domains.resource_hosts))
+    {
+        return Ok(());
+    }
+    Err(Failure::new(Reason::SiteRefused, format!("{} is refused: {}", host_of(url), describe(organisation, domains))))
+}
+
 /// A spec that allows nothing beyond `domains`. It has yet to be validated again.
 pub fn confine(run: ValidRun, organisation: &str, domains: &Domains) -> Result<RunSpec, Failure> {
     let patterns = |list: &[String]| each("domains", list, |text| text.parse::<SitePattern>());

@@ -1,28 +1,32 @@
 //! Turns Redis's announcements into wake-ups. They carry no state, so one that is lost only delays its reader.
 
-use std::{collections::HashMap, sync::Mutex, time::Duration};
+use std::{
+    collections::HashMap,
+    sync::{Arc, Mutex},
+    time::Duration,
+};
 
 use futures::StreamExt;
 use paddock_shared::{lock, task::Backoff};
 use redis::aio::PubSub;
 use tokio::sync::watch;
 
-use crate::{Farm, state::key};
+use crate::{Farm, state::key, watch::Feed};
 
 const SUBSCRIBING_TIME: Duration = Duration::from_secs(3);
 
 /// Those who wait for news of a run.
 #[derive(Default)]
-pub struct Watchers(Mutex<HashMap<String, watch::Sender<()>>>);
+pub struct Watchers(Mutex<HashMap<String, watch::Sender<Arc<Feed>>>>);
 
 impl Watchers {
-    pub fn subscribe(&self, run: &str) -> watch::Receiver<()> {
+    pub fn subscribe(&self, run: &str) -> watch::Receiver<Arc<Feed>> {
         lock(&self.0).entry(run.to_owned()).or_default().subscribe()
     }
 
     fn wake(&self, run: &str) {
         if let Some(sender) = lock(&self.0).get(run) {
-            sender.send_replace(());
+            sender.send_modify(|_| {});
         }
     }
 

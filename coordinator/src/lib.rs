@@ -34,6 +34,7 @@ mod store;
 mod sweep;
 mod unknown;
 mod vault;
+mod watch;
 mod webhooks;
 
 use std::{net::SocketAddr, sync::Arc, time::Duration};
@@ -282,6 +283,10 @@ impl Coordinator {
     /// A private farm's queued runs end. Whatever this leaves undone, the next coordinator does.
     pub async fn stop(self) {
         let Self { farm, mut serving, sending_webhooks } = self;
+        if farm.is_private {
+            // Before the last look for webhooks. What this misses, the reaping ends.
+            let _ = farm.cancel_matching(&Default::default(), "the command that started the run ended first").await;
+        }
         farm.stopping.cancel();
         let stopping = async {
             if farm.is_private {

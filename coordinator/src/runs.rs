@@ -1,13 +1,9 @@
-//! What callers can do with runs that exist: find, follow and cancel them. Each checks the caller first.
-
-use std::{sync::Arc, time::Duration};
+//! What callers can do with runs that exist: find, read and cancel them. Each checks the caller first.
 
 use bytes::Bytes;
-use futures::{Stream, StreamExt, TryStreamExt, stream};
-use paddock_proto::{watch_run_response::Event, *};
+use futures::{StreamExt, TryStreamExt, stream};
+use paddock_proto::*;
 use paddock_shared::{Failure, is_id};
-
-use tokio::sync::watch;
 
 use crate::{
     Farm,
@@ -17,13 +13,16 @@ use crate::{
     store::PARALLEL_CALLS,
 };
 
-/// A watcher looks by itself this often, in case an announcement was lost.
-const RECHECK: Duration = Duration::from_secs(2);
-
 impl From<&Run> for Scope {
     fn from(run: &Run) -> Self {
         Self { organisation: run.organisation.clone(), project: run.project.clone(), is_fork: run.fork }
     }
+}
+
+pub fn seen_by(caller: &Caller, found: Option<StoredRun>) -> Result<StoredRun, Failure> {
+    let is_seen = |found: &StoredRun| found.run.as_ref().is_some_and(|run| caller.sees(&run.into()));
+    let missing = || Failure::new(Reason::NotFound, "you have no run with this id; `paddock list` shows the runs");
+    found.filter(is_seen).ok_or_else(missing)
 }
 
 impl Farm {
@@ -44,10 +43,7 @@ impl Farm {
     }
 
     pub async fn find_run(&self, caller: &Caller, id: &str) -> Result<StoredRun, Failure> {
-        let is_seen = |found: &StoredRun| found.run.as_ref().is_some_and(|run| caller.sees(&run.into()));
-        self.stored_run(id).await?.filter(is_seen).ok_or_else(|| {
-            Failure::new(Reason::NotFound, "you have no run with this id; `paddock list` shows the runs")
-        })
+        seen_by(caller, self.stored_run(id).await?)
     }
 
     /// Up to `count` of a run's records, after the first `skip`.
@@ -85,62 +81,5 @@ impl Farm {
         caller.must_be(Role::Member, &Scope::from(&self.find_run(caller, id).await?.run.unwrap_or_default()))?;
         self.state.cancel(&[id.to_owned()], &Filter::default(), "a caller cancelled the run").await?;
         Ok(self.find_run(caller, id).await?.run.unwrap_or_default())
-    }
-
-    /// Ends when a run is worth another look.
-    pub async fn next_news(&self, news: &mut watch::Receiver<()>) -> Result<(), Failure> {
-        self.unless_stopping(tokio::time::timeout(RECHECK, news.changed())).await.map(drop)
-    }
-
-    /// Each record after number `sent`, and then the result.
-    pub fn watch_run(
-        self: &Arc<Self>,
-        caller: Caller,
-        id: String,
-        sent: u32,
-    ) -> impl Stream<Item = Result<WatchRunResponse, Failure>> + use<> {
-        let watcher = Watcher { farm: self.clone(), news: self.watchers.subscribe(&id), caller, id, sent };
-        let batches = stream::try_unfold(Some(watcher), async |watcher| {
-            let Some(mut watcher) = watcher else { return Ok::<_, Failure>(None) };
-            let (events, ended) = watcher.next().await?;
-            Ok(Some((stream::iter(events.into_iter().map(Ok)), (!ended).then_some(watcher))))
-        });
-        batches.try_flatten()
-    }
-}
-
-struct Watcher {
-    farm: Arc<Farm>,
-    caller: Caller,
-    id: String,
-    sent: u32,
-    news: watch::Receiver<()>,
-}
-
-impl Watcher {
-    /// Waits for the next events, and says whether they are the last.
-    async fn next(&mut self) -> Result<(Vec<WatchRunResponse>, bool), Failure> {
-        loop {
-            self.news.mark_unchanged();
-            let caller = self.farm.authenticate_again(&self.caller)?;
-            let StoredRun { run, record_attempts, .. } = self.farm.find_run(&caller, &self.id).await?;
-            let records = self.farm.records(&self.id, &record_attempts, self.sent as usize, usize::MAX).await?;
-            let step =
-                |record: StepRecord| WatchRunResponse { sequence: record.number, event: Some(Event::Step(record)) };
-            let mut events: Vec<_> = records.into_iter().map(step).collect();
-            let stored = record_attempts.len() as u32;
-            if let Some(ended) = run.filter(|run| run.end_time.is_some()) {
-                events.extend(
-                    (self.sent <= stored)
-                        .then_some(WatchRunResponse { sequence: stored + 1, event: Some(Event::Ended(ended)) }),
-                );
-                return Ok((events, true));
-            }
-            if !events.is_empty() {
-                self.sent = stored;
-                return Ok((events, false));
-            }
-            self.farm.next_news(&mut self.news).await?;
-        }
     }
 }

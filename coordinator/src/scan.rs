@@ -9,7 +9,9 @@ use std::{
 use axum::http::HeaderMap;
 use ipnet::IpNet;
 use paddock_proto::{CheckJob, CheckPageResponse, PageRequest, Reason, Run, RunStatus, visit::Job};
-use paddock_shared::{Failure, address::destination, failure::status_of, random_id, spec::ValidRun};
+use paddock_shared::{
+    Failure, address::destination, failure::status_of, guard::parse_range, random_id, spec::ValidRun,
+};
 
 use crate::{Farm, auth::Scope, directory::DEFAULT, pages::visit_spec, state::ScanLimit};
 
@@ -39,10 +41,6 @@ pub struct ScanOptions {
     /// Lets scans use the --allow-private exceptions, which opens those addresses to anyone
     #[arg(long, requires = "public_scan")]
     pub scan_private: bool,
-}
-
-fn parse_range(text: &str) -> Result<IpNet, &'static str> {
-    text.parse().or_else(|_| text.parse::<IpAddr>().map(IpNet::from)).map_err(|_| "write a range such as 10.0.0.0/8")
 }
 
 /// Who asks for a scan: the connection's other end, and its `X-Forwarded-For` headers in order.

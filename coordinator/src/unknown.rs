@@ -34,6 +34,18 @@ impl Farm {
         Ok(ListUnknownEffectsResponse { effects: try_join_all(lookups).await?, next_page_token })
     }
 
+    async fn unknown_entry(&self, caller: &Caller, id: &str) -> Result<Entry, Failure> {
+        let entry = self.state.read_unknown(&[id]).await?.remove(id);
+        entry.filter(|entry| caller.is_operator() || caller.sees(&entry.scope())).ok_or_else(|| {
+            let message = "no unknown effect has this id; `paddock effects list` shows those that are left";
+            Failure::new(Reason::NotFound, message)
+        })
+    }
+
+    pub async fn unknown_effect(&self, caller: &Caller, id: &str) -> Result<UnknownEffect, Failure> {
+        self.with_evidence(caller, &self.unknown_entry(caller, id).await?).await
+    }
+
     async fn with_evidence(&self, caller: &Caller, entry: &Entry) -> Result<UnknownEffect, Failure> {
         let records = async {
             self.records(&entry.run, &self.find_run(caller, &entry.run).await?.record_attempts, 0, usize::MAX).await
@@ -57,11 +69,7 @@ impl Farm {
             let message = format!("a decision needs `by` and `why`, of at most {MAX_DECISION_BYTES} bytes each");
             return Err(Failure::invalid(message));
         }
-        let entry = self.state.read_unknown(&[id]).await?.remove(id);
-        let entry = entry.filter(|entry| caller.is_operator() || caller.sees(&entry.scope())).ok_or_else(|| {
-            let message = "no unknown effect has this id; `paddock effects list` shows those that are left";
-            Failure::new(Reason::NotFound, message)
-        })?;
+        let entry = self.unknown_entry(caller, id).await?;
         caller.may_resolve(&entry.scope())?;
         let finding = if happened { "happened" } else { "did not happen" };
         let detail = format!("{id} of run {} {finding}, says {by}: {why}", entry.run);

@@ -1,15 +1,20 @@
 //! Tells a run's webhook of its end, as Standard Webhooks describes. The script that ends a run also queues its
 //! webhook, and Redis keeps that until an answer has come. So it is sent at least once, always under one id.
 
-use std::time::{Duration, SystemTime};
+use std::{
+    collections::HashMap,
+    sync::{Arc, Mutex},
+    time::{Duration, SystemTime},
+};
 
 use aws_lc_rs::hmac;
 use base64::{Engine, prelude::BASE64_STANDARD};
 use futures::{StreamExt, stream::FuturesUnordered};
-use paddock_proto::{Reason, Webhook};
+use paddock_proto::{Reason, Run, Webhook};
 use paddock_shared::{
     Failure,
     guard::{Guard, Route},
+    lock,
     notation::to_full_json,
     sites::host_of,
     spec::ValidWebhook,
@@ -18,7 +23,10 @@ use paddock_shared::{
 };
 use reqwest::{StatusCode, header};
 use serde_json::json;
-use tokio::sync::Notify;
+use tokio::{
+    sync::{Notify, Semaphore},
+    time::timeout,
+};
 use url::Url;
 
 use crate::{Farm, metrics::METRICS, state::DueWebhook, vault::Purpose};
@@ -30,6 +38,10 @@ const HOLD_TIME: Duration = Duration::from_secs(30);
 const PAUSE_SECONDS: [u64; 11] = [1, 5, 30, 300, 1800, 7200, 18_000, 36_000, 50_400, 72_000, 86_400];
 const LONGEST_ASKED_PAUSE: Duration = Duration::from_secs(3600);
 const MAX_UNDER_WAY: usize = 256;
+/// So that one organisation's silent receiver holds up no other's. A webhook that gets no turn is put off.
+const TURNS: usize = 32;
+const TURN_TIME: Duration = Duration::from_secs(1);
+const PUT_OFF_SECONDS: std::ops::Range<u64> = 30..300;
 const LOOK_PERIOD: Duration = Duration::from_secs(1);
 /// Where `reap.lua` leaves those of a private farm that has gone.
 const ORPHANS: &str = "orphans";
@@ -40,6 +52,7 @@ pub struct Webhooks {
     tls: rustls::ClientConfig,
     /// A single command sends only its own, since another's were let in under another policy.
     takes_orphans: bool,
+    turns: Mutex<HashMap<String, Arc<Semaphore>>>,
 }
 
 /// It is sealed as a spec of its own, which outlasts the run's. `webhook_key` in `base.lua` has the same name.
@@ -55,13 +68,14 @@ struct Undelivered {
 
 impl From<Failure> for Undelivered {
     fn from(failure: Failure) -> Self {
-        Self { cause: failure.message, pause: (failure.reason != Reason::NotFound).then_some(Duration::ZERO) }
+        Self { cause: failure.message, pause: Some(Duration::ZERO) }
     }
 }
 
 impl Webhooks {
     pub fn new(trust: &TrustOptions, takes_orphans: bool) -> anyhow::Result<Self> {
-        Ok(Self { news: Notify::new(), trust: trust.clone(), tls: trust.client_config()?, takes_orphans })
+        let (news, turns) = Default::default();
+        Ok(Self { news, trust: trust.clone(), tls: trust.client_config()?, takes_orphans, turns })
     }
 
     /// The addresses that may be dialled. There are none for a name that only the upstream proxy can resolve.
@@ -125,40 +139,53 @@ impl Farm {
             tokio::select! {
                 Some(()) = under_way.next() => {}
                 () = self.stopping.cancelled() => {}
-                _ = tokio::time::timeout(LOOK_PERIOD, self.webhooks.news.notified()) => {}
+                _ = timeout(LOOK_PERIOD, self.webhooks.news.notified()) => {}
             }
         }
     }
 
-    async fn try_webhook(&self, run: String, due: DueWebhook) {
-        let sent = tokio::time::timeout(SENDING_TIME, self.send_webhook(&run, &due.sealed)).await;
-        let mut retry = None;
-        match sent.unwrap_or_else(|_| Err(Failure::internal("the receiver did not answer").into())) {
-            Ok(()) => METRICS.webhook_tried("delivered"),
-            Err(Undelivered { cause, pause }) => {
-                let usual = PAUSE_SECONDS.get(due.tries - 1).map(|seconds| Duration::from_secs(*seconds));
-                retry = pause.zip(usual).map(|(least, usual)| least.max(usual.mul_f64(rand::random_range(1.0..1.2))));
-                METRICS.webhook_tried(if retry.is_some() { "failed" } else { "abandoned" });
-                match retry {
-                    None => tracing::error!(run, cause, "a webhook is given up"),
-                    Some(_) if self.webhooks.takes_orphans => {
-                        tracing::warn!(run, cause, "a webhook will be sent again")
-                    }
-                    Some(_) => tracing::error!(run, cause, "a webhook was not taken; `paddock up` sends it again"),
+    async fn try_webhook(&self, id: String, due: DueWebhook) {
+        let trying = async {
+            let run = self.stored_run(&id).await?.and_then(|stored| stored.run).filter(|_| !due.sealed.is_empty());
+            let Some(run) = run else { return self.state.settle_webhook(&due.pool, &id, 0, None).await };
+            let new = || Arc::new(Semaphore::new(TURNS));
+            let turns = lock(&self.webhooks.turns).entry(run.organisation.clone()).or_insert_with(new).clone();
+            let (tries, retry) = match timeout(TURN_TIME, turns.acquire()).await {
+                Ok(_turn) => {
+                    (due.tries + 1, self.pause_after(&id, due.tries, self.send_webhook(&run, &due.sealed).await))
                 }
-            }
-        }
-        if let Err(failure) = self.state.settle_webhook(&due.pool, &run, retry).await {
-            tracing::warn!(run, %failure, "a webhook may be sent once more");
+                Err(_) => (due.tries, Some(Duration::from_secs(rand::random_range(PUT_OFF_SECONDS)))),
+            };
+            self.state.settle_webhook(&due.pool, &id, tries, retry).await
+        };
+        if let Err(failure) = trying.await {
+            tracing::warn!(run = id, %failure, "a webhook is left until its hold ends");
         }
     }
 
-    async fn send_webhook(&self, id: &str, sealed: &str) -> Result<(), Undelivered> {
-        let run = self.stored_run(id).await?.and_then(|stored| stored.run).filter(|_| !sealed.is_empty());
-        let run = run.ok_or_else(|| Failure::new(Reason::NotFound, "its run is gone"))?;
-        let hook: Webhook = self.vault.open(Purpose::Spec { run: &sealed_name(id) }, sealed)?;
-        let time = run.end_time.unwrap_or_default().to_string();
-        let body = json!({"type": "run.ended", "timestamp": time, "data": to_full_json(&run)}).to_string();
-        self.webhooks.post(&self.guard, ValidWebhook::parse(&hook)?, &format!("msg_{id}"), body).await
+    async fn send_webhook(&self, run: &Run, sealed: &str) -> Result<(), Undelivered> {
+        let hook: Webhook = self.vault.open(Purpose::Spec { run: &sealed_name(&run.id) }, sealed)?;
+        let (id, time) = (format!("msg_{}", run.id), run.end_time.unwrap_or_default().to_string());
+        let body = json!({"type": "run.ended", "timestamp": time, "data": to_full_json(run)}).to_string();
+        let posted =
+            timeout(SENDING_TIME, self.webhooks.post(&self.guard, ValidWebhook::parse(&hook)?, &id, body)).await;
+        posted.map_err(|_| Failure::internal("the receiver did not answer"))?
+    }
+
+    /// Also counts and logs the try. Nothing if there is to be no other.
+    fn pause_after(&self, run: &str, earlier_tries: usize, sent: Result<(), Undelivered>) -> Option<Duration> {
+        let Err(Undelivered { cause, pause }) = sent else {
+            METRICS.webhook_tried("delivered");
+            return None;
+        };
+        let usual = PAUSE_SECONDS.get(earlier_tries).map(|seconds| Duration::from_secs(*seconds));
+        let retry = pause.zip(usual).map(|(least, usual)| least.max(usual.mul_f64(rand::random_range(1.0..1.2))));
+        METRICS.webhook_tried(if retry.is_some() { "failed" } else { "abandoned" });
+        match retry {
+            None => tracing::error!(run, cause, "a webhook is given up"),
+            Some(_) if self.webhooks.takes_orphans => tracing::warn!(run, cause, "a webhook will be sent again"),
+            Some(_) => tracing::error!(run, cause, "a webhook was not taken; `paddock up` sends it again"),
+        }
+        retry
     }
 }

@@ -1,4 +1,5 @@
-//! An attempt's calls to the coordinator: the one way back. Every text that leaves a run is redacted here.
+//! An attempt's calls to the coordinator: the one way back. Every text that leaves a run is redacted here,
+//! but for sessions and checkpoints, which are sealed, and the text of a page read, which anybody can see.
 
 use std::sync::Mutex;
 

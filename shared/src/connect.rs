@@ -93,8 +93,3 @@ impl LinkTls {
         Ok(InterceptedService::new(endpoint.connect_lazy(), Headers(headers)))
     }
 }
-
-/// With the system's authorities, and nothing but the key.
-pub fn connect(server: &str, key: &str) -> anyhow::Result<Connection> {
-    LinkTls::default().connect(server, key, &[])
-}

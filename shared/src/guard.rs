@@ -40,8 +40,12 @@ pub fn parse_exception(text: &str) -> Result<Exception, String> {
     if text == "localhost" {
         return Ok(Exception(LOOPBACK.map(IpNet::from).into()));
     }
-    let range = text.parse::<IpNet>().or_else(|_| text.parse::<IpAddr>().map(IpNet::from));
-    range.map(|range| Exception(vec![range])).map_err(|_| "write a range such as 10.0.0.0/8, or `localhost`".into())
+    parse_range(text).map(|range| Exception(vec![range])).map_err(|fix| format!("{fix}, or `localhost`"))
+}
+
+/// An address stands for itself alone.
+pub fn parse_range(text: &str) -> Result<IpNet, &'static str> {
+    text.parse().or_else(|_| text.parse::<IpAddr>().map(IpNet::from)).map_err(|_| "write a range such as 10.0.0.0/8")
 }
 
 fn parse_fixed_name(text: &str) -> Result<(String, IpAddr), String> {

@@ -9,7 +9,10 @@ use percent_encoding::percent_decode_str;
 use reqwest::header::HeaderValue;
 use url::{Host, Url};
 
-use crate::sites::{SitePattern, host_of};
+use crate::{
+    guard::parse_range,
+    sites::{SitePattern, host_of},
+};
 
 #[derive(Debug, Clone, Default, clap::Args)]
 #[command(next_help_heading = "Network policy")]
@@ -48,8 +51,8 @@ enum Exception {
 }
 
 fn parse_exception(text: &str) -> Result<Exception, String> {
-    let range = text.parse::<IpNet>().or_else(|_| text.parse::<IpAddr>().map(IpNet::from)).map(Exception::Range);
-    range
+    parse_range(text)
+        .map(Exception::Range)
         .or_else(|_| text.parse().map(Exception::Site))
         .map_err(|_| "write a host, `*.domain`, or a range such as 10.0.0.0/8".into())
 }

@@ -4,16 +4,12 @@ use paddock_proto::{
     Reason, Run, RunSpec, SubmitRunRequest, WatchRunRequest, run_service_client::RunServiceClient,
     watch_run_response::Event,
 };
-use paddock_shared::{
-    Failure,
-    connect::{Connection, connect},
-    task::until_answered,
-};
+use paddock_shared::{Failure, connect::Connection, task::until_answered};
 use tokio::time::timeout;
 use tonic::{Response, Status};
 
 use crate::{
-    harness::{API_KEY, PATIENCE},
+    harness::{API_KEY, PATIENCE, connect},
     stage::Stage,
 };
 
@@ -28,7 +24,7 @@ pub struct Caller {
 impl Caller {
     /// The run's result, or why there was none.
     pub async fn buy(self, spec: RunSpec) -> Result<Run, String> {
-        let client = RunServiceClient::new(connect(&self.server, API_KEY).unwrap());
+        let client = RunServiceClient::new(connect(&self.server, API_KEY));
         let request = SubmitRunRequest { request_id: format!("order-{}", self.order), spec: Some(spec) };
         let buying = async {
             match self.submit_and_follow(&client, &request).await {

@@ -163,3 +163,36 @@ fn check_reads_only_visible_text_and_extract_outlives_a_failure() {
         (&5.into(), &"5512".into(), &true.into())
     );
 }
+
+#[test]
+fn every_key_is_pressed_wherever_a_script_listens_and_the_text_arrives_where_none_does() {
+    let site = Site::new(|seen| {
+        match seen.method.as_str() {
+        "GET" => html(format!(
+            "<form method=post><input name=a aria-label=Field value=old maxlength=12><input type=hidden name=heard value=0></form>
+            <script>const form = document.forms[0], hear = () => void form.heard.value++; {}</script>",
+            seen.field("script")
+        )),
+        _ => html("Done"),
+    }
+    });
+    let listeners = [
+        "onkeyup=hear",
+        "document.addEventListener(`keypress`,hear,true)",
+        "form.oninput=hear",
+        "form.a.onfocus=()=>form.a.onbeforeinput=hear",
+        "",
+    ];
+    let fill = |script| {
+        format!(
+            "- goto: '/?script={script}'\n- type: {{into: {{label: Field}}, text: twelve chars and more}}\n- press: Enter\n"
+        )
+    };
+    run(&site, &format!("steps:\n{}", listeners.map(fill).concat())).passed();
+    let posted: Vec<_> = site
+        .all("POST /")
+        .iter()
+        .map(|seen| (seen.field("a"), seen.field("heard").parse::<u32>().unwrap() >= 12))
+        .collect();
+    assert_eq!(posted, [true, true, true, true, false].map(|was_heard| ("twelve chars".to_owned(), was_heard)));
+}

@@ -1,6 +1,6 @@
-//! What a CI job uses: folders, variables, reports, the schema and completions.
+//! What CI jobs, editors and agents use: folders, variables, reports, the schema, completions and the MCP server.
 
-use std::fs;
+use std::{fs, io::Write, process::Stdio};
 
 use serde_json::{Value, json};
 
@@ -56,7 +56,9 @@ fn what_would_lose_a_file_or_run_nothing_is_refused() {
     write(&workspace, "empty/notes.txt", "");
     write(&workspace, "a.yaml", "url: https://a.test/\nsteps: [{click: {text: ${NAME}}}]");
     workspace.output(&["run", "empty"]).refused(&["empty holds no .yaml"]);
-    workspace.output(&["run", "--junit", "a.yaml", "empty"]).refused(&["would overwrite a.yaml"]);
+    for flag in ["--junit", "--summary"] {
+        workspace.output(&["run", flag, "a.yaml", "empty"]).refused(&["would overwrite a.yaml"]);
+    }
     workspace.output(&["run", "--junit", "empty", "a.yaml"]).refused(&["empty cannot be written"]);
     workspace
         .output(&["validate", "a.yaml", "--var", "NAME=x"])
@@ -95,4 +97,25 @@ fn bash_completes_commands_and_flags() {
         Process::start(std::process::Command::new("bash").arg(workspace.path("complete.sh"))).wait().stdout,
         "--junit\n"
     );
+}
+
+#[test]
+fn an_mcp_server_that_is_stopped_cancels_its_runs() {
+    let (farm, site) = (Farm::start(&[]), Site::page(""));
+    let _node = farm.node("n", 1);
+    let hello =
+        json!({"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": {"name": "test", "version": "1"}});
+    let call = json!({"name": "run", "arguments": {"url": site.url, "steps": [{"wait": "40s"}]}});
+    let messages = [
+        json!({"jsonrpc": "2.0", "id": 1, "method": "initialize", "params": hello}),
+        json!({"jsonrpc": "2.0", "method": "notifications/initialized"}),
+        json!({"jsonrpc": "2.0", "id": 2, "method": "tools/call", "params": call}),
+    ];
+    let mut server = farm.command_as(API_KEY, &["mcp"]).stdin(Stdio::piped()).stdout(Stdio::null()).spawn().unwrap();
+    let mut input = server.stdin.take().unwrap();
+    messages.iter().for_each(|message| writeln!(input, "{message}").unwrap());
+    site.wait_for("GET /");
+    send(server.id(), Signal::TERM);
+    assert!(server.wait().unwrap().success());
+    assert_eq!(farm.manage(API_KEY, "list")[0]["status"], "cancelled");
 }

@@ -124,3 +124,13 @@ fn a_claim_that_redis_has_forgotten_is_still_in_the_store() {
     assert_eq!(writes(&site), [1, 1]);
     assert_eq!(workspace.output(&["get", "--json", first["id"].as_str().unwrap()]).passed()["steps"], first["steps"]);
 }
+
+#[test]
+fn another_answer_to_a_prompt_is_another_value() {
+    let site =
+        Site::page("<button onclick=\"fetch('/pay', {method: 'POST', body: prompt('How much?')})\">Pay now</button>");
+    let (workspace, steps) = (Workspace::new(), "effect_key: k\nsteps: [{click: {text: Pay now}, answer: '10'}]");
+    workspace.run(&site, steps).passed();
+    workspace.run(&site, &steps.replace("10", "99")).stopped("blocked", "EFFECT_KEY_REUSED");
+    assert_eq!(site.bodies("POST /pay"), ["10"]);
+}

@@ -192,6 +192,16 @@ fn a_poll_by_post_gets_fresh_replies_once_it_is_in_reads() {
 }
 
 #[test]
+fn reads_vouches_for_no_other_method_than_post() {
+    let others = "{method: 'DELETE'}, {method: 'POST', headers: {'x-http-method': 'DELETE'}}";
+    let site = Site::page(format!(
+        "<button onclick=\"for (const how of [{{method: 'POST'}}, {others}]) fetch('/orders/5', how)\">Show</button>"
+    ));
+    run(&site, "dry_run: true\nreads: [/orders/*]\nsteps: [{click: {text: Show}}]").passed();
+    assert_eq!(site.writes(), ["POST /orders/5"]);
+}
+
+#[test]
 fn a_delete_link_may_lead_to_a_page_that_asks() {
     let site = Site::new(|seen| match seen.line().as_str() {
         "GET /" => html("<a href=/rows/7/delete>Delete</a>"),

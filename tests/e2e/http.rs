@@ -96,6 +96,8 @@ fn each_route_has_the_auth_and_the_validation_of_its_call() {
         ("POST /v1/runs", "url: http://10.0.0.1/", 403, "--allow-private"),
         ("POST /v1/runs", "url: http://a.test:1/\nsecrets: {a: {env: PADDOCK_MASTER_KEY}}", 400, "its own environment"),
         ("POST /v1/runs", &" ".repeat(4 << 20 | 1), 400, "larger than"),
+        ("POST /v1/runs", &format!("sites: [&a {}{}]", "a".repeat(1 << 20), ", *a".repeat(9)), 400, "bytes of text"),
+        ("POST /v1/runs", &json!({"k".repeat(600): 1}).to_string(), 400, "a key is longer"),
         ("POST /v1/runs", "url: http://a.test:1/", 429, "submit the run again"),
         ("GET /v1/runs?state=passed", "", 400, "no parameter `state`"),
         ("GET /v1/runs?status=good", "", 400, "one of queued"),

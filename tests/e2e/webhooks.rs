@@ -48,7 +48,7 @@ fn a_webhook_outlasts_its_coordinator_and_is_sent_until_it_is_taken() {
 fn a_webhook_goes_only_where_the_guard_the_organisation_and_its_secret_allow() {
     let (canary, receiver) = (Site::start("127.0.0.2", Protocol::Plain, |_| text(200, "")), Site::page(""));
     let farm = Farm::start(&[]);
-    farm.manage(API_KEY, "orgs domains --block c.test");
+    farm.manage(API_KEY, "orgs domains --allow a.test --allow b.test --allow 127.0.0.1 --resource-host 127.0.0.2");
     let secret = Secret {
         source: Some(Source::Value(WEBHOOK_SECRET.into())),
         sites: vec!["a.test".into()],
@@ -60,7 +60,7 @@ fn a_webhook_goes_only_where_the_guard_the_organisation_and_its_secret_allow() {
     for (spec, words) in [
         (signed(&canary.at("127.0.0.2")), "--allow-private 127.0.0.2/32"),
         (signed(&farm.server), "the farm's own address"),
-        (signed(&receiver.at("c.test")), "blocks c.test"),
+        (signed(&receiver.at("c.test")), "c.test is refused"),
         (RunSpec { fork: true, ..signed(&receiver.url) }, "fork"),
         (with_hook(&receiver.url, Source::Value("short".into())), "openssl rand"),
         (saved(&receiver.at("b.test")), "leave out b.test"),

@@ -5,7 +5,7 @@ use paddock_proto::{
 };
 use paddock_shared::{
     Failure, LINK_VERSION,
-    connect::{Connection, connect},
+    connect::{Connection, LinkTls},
     random_id,
 };
 use tokio::sync::mpsc;
@@ -13,6 +13,10 @@ use tokio_stream::wrappers::ReceiverStream;
 use tonic::{Response, Status, Streaming};
 
 use super::{Farm, PATIENCE, RUNTIME};
+
+pub fn connect(server: &str, key: &str) -> Connection {
+    LinkTls::default().connect(server, key, &[]).unwrap()
+}
 
 pub fn answer<T>(call: impl Future<Output = Result<Response<T>, Status>>) -> Result<T, Failure> {
     RUNTIME.block_on(call).map(Response::into_inner).map_err(Failure::from)
@@ -26,7 +30,7 @@ pub fn bare_spec() -> RunSpec {
 impl Farm {
     pub fn link(&self, key: &str) -> Connection {
         let _runtime = RUNTIME.enter();
-        connect(&self.server, key).unwrap()
+        connect(&self.server, key)
     }
 
     /// Returns the run's id.

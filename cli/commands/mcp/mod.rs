@@ -2,7 +2,7 @@
 
 mod tools;
 
-use std::rc::Rc;
+use std::{rc::Rc, time::Duration};
 
 use paddock_node::default_slots;
 use rmcp::{
@@ -14,6 +14,7 @@ use rmcp::{
     service::RequestContext,
 };
 use tokio::task::LocalSet;
+use tokio_util::task::TaskTracker;
 
 use crate::{
     client::Client,
@@ -30,7 +31,13 @@ pub struct Arguments {
     operator: OperatorOptions,
 }
 
-struct Server(Rc<Client>);
+/// How long the calls that are under way at the end get to cancel their runs.
+const STOPPING_TIME: Duration = Duration::from_secs(10);
+
+struct Server {
+    client: Rc<Client>,
+    calls: TaskTracker,
+}
 
 impl ServerHandler for Server {
     fn get_info(&self) -> ServerConfig {
@@ -52,7 +59,7 @@ impl ServerHandler for Server {
         request: CallToolRequestParams,
         context: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
-        let (client, arguments) = (&*self.0, request.arguments.unwrap_or_default());
+        let (client, arguments, _call) = (&*self.client, request.arguments.unwrap_or_default(), self.calls.token());
         let result = match &*request.name {
             tools::RUN => tools::run(client, arguments, &context).await,
             tools::READ => tools::read(client, arguments).await,
@@ -69,8 +76,16 @@ pub async fn main(Arguments { farm, operator }: Arguments) -> anyhow::Result<u8>
     let (stop, _listening) = signals::listen()?;
     let capacity = Capacity { slots: default_slots(), expected_runs: None };
     let client = Rc::new(Client::open(&farm, &operator, Some(capacity)).await?);
-    let serving = async { anyhow::Ok(Server(client.clone()).serve(rmcp::transport::stdio()).await?.waiting().await?) };
-    let served = LocalSet::new().run_until(stop.run_until_cancelled(serving)).await;
+    let calls = TaskTracker::new();
+    let (server, local) = (Server { client: client.clone(), calls: calls.clone() }, LocalSet::new());
+    let serving =
+        async { anyhow::Ok(server.serve_with_ct(rmcp::transport::stdio(), stop.clone()).await?.waiting().await?) };
+    let served = local.run_until(stop.run_until_cancelled(serving)).await;
+    // A run that went on with nobody to hear of it might be asked for again. Each call's token is a child of this one.
+    stop.cancel();
+    calls.close();
+    let _ = local.run_until(tokio::time::timeout(STOPPING_TIME, calls.wait())).await;
+    drop(local);
     if let Some(client) = Rc::into_inner(client) {
         client.close().await;
     }

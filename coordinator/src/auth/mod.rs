@@ -97,7 +97,11 @@ impl Farm {
         let mut found = self.look_up(credential)?;
         // Another coordinator may have issued the key, or added the member, a moment ago.
         if found.as_ref().is_none_or(|caller| caller.grants.is_empty()) {
-            self.directory.catch_up().await?;
+            // Anyone can get this far, and the failure may name the store's host or path.
+            self.directory.catch_up().await.map_err(|failure| {
+                tracing::warn!(%failure, "a key was not looked up");
+                Failure::new(failure.reason, "the store did not answer, so the key cannot be looked up; try again")
+            })?;
             found = self.look_up(credential)?;
         }
         found.filter(|caller| caller.node().is_some() == for_nodes).ok_or_else(|| unknown_key(for_nodes))

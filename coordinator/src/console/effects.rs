@@ -45,10 +45,12 @@ impl View<'_> {
     }
 }
 
-#[derive(Deserialize)]
+#[derive(Default, Deserialize)]
+#[serde(default)]
 pub struct Asked {
-    #[serde(default)]
     page: String,
+    /// Only this effect, so that a link cannot lead to another's form.
+    id: String,
 }
 
 pub async fn page(
@@ -57,7 +59,13 @@ pub async fn page(
     Query(asked): Query<Asked>,
 ) -> Result<Page, Refusal> {
     let request = ListUnknownEffectsRequest { page_size: PAGE_SIZE, page_token: asked.page };
-    let found = farm.list_unknown_effects(&visitor.caller, &request).await?;
+    let found = match asked.id.as_str() {
+        "" => farm.list_unknown_effects(&visitor.caller, &request).await?,
+        id => ListUnknownEffectsResponse {
+            effects: vec![farm.unknown_effect(&visitor.caller, id).await?],
+            ..Default::default()
+        },
+    };
     Ok(Page::new("Unknown effects", "/effects", &View { visitor: &visitor, found }))
 }
 

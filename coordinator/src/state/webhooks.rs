@@ -12,7 +12,7 @@ use super::{State, scripts::script};
 pub struct DueWebhook {
     pub pool: String,
     pub sealed: String,
-    /// This one included.
+    /// So far.
     pub tries: usize,
 }
 
@@ -26,8 +26,14 @@ impl State {
         self.run(script!("take_webhooks"), json!({"pools": pools, "count": count, "hold_ms": hold.as_millis()})).await
     }
 
-    pub async fn settle_webhook(&self, pool: &str, run: &str, retry: Option<Duration>) -> Result<(), Failure> {
-        let args = json!({"pool": pool, "id": run, "retry_ms": retry.map(|time| time.as_millis())});
+    pub async fn settle_webhook(
+        &self,
+        pool: &str,
+        run: &str,
+        tries: usize,
+        retry: Option<Duration>,
+    ) -> Result<(), Failure> {
+        let args = json!({"pool": pool, "id": run, "tries": tries, "retry_ms": retry.map(|time| time.as_millis())});
         self.run(script!("settle_webhook"), args).await
     }
 }

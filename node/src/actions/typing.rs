@@ -106,7 +106,7 @@ pub async fn perform(turn: &mut Turn<'_>, typing: &TypeAction) -> Result<(), Fai
     if !focus.is_empty {
         page.press_key("Backspace").await?;
     }
-    page.type_text(&text).await
+    page.type_text(&world, &text).await
 }
 
 async fn find_field(turn: &mut Turn<'_>, into: &Target, wanted: &str) -> Result<(World, Field), Failure> {

@@ -165,6 +165,8 @@ impl Agent<'_> {
         step: &Step,
         may_commit: bool,
     ) -> Result<Option<bool>, Failure> {
+        // Its checkpoint must not remember this action as done.
+        runner.settle_late_entry(runner.interrupts.step_deadline(), self.number).await?;
         let words =
             if may_commit { runner.interrupts.within_a_step(words_of_commit(runner, candidate)).await? } else { None };
         let words = words.unwrap_or_else(|| plain_words(step, &candidate.words));

@@ -262,6 +262,7 @@ impl<'a> Agent<'a> {
         if batch.taken.len() < count {
             let why = complaint.as_deref().unwrap_or(match batch.taken.last() {
                 Some(last) if last.failure.is_some() => "the one before failed",
+                _ if batch.taken.len() == MAX_BATCH => "a batch holds no more",
                 _ if now.url != batch.before.url => "the page had moved on",
                 _ => "an action that pays, orders, sends or deletes goes alone",
             });
@@ -302,7 +303,7 @@ impl<'a> Agent<'a> {
     ) -> Result<(), Failure> {
         let step = Step::default();
         let mut turn = Turn::begin(runner, &step, Orders::written(self.number))?;
-        let pictured = turn.runner.interrupts.clone().guard(turn.deadline, turn.picture_before()).await.map(drop);
+        let pictured = turn.runner.interrupts.clone().guard(turn.deadline, turn.picture_before()).await;
         let (record, result) = turn.end(pictured).await;
         let action = format!("finish: {}", self.goal);
         runner

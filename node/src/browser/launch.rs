@@ -126,16 +126,15 @@ pub struct Process {
     pub profile: Arc<Profile>,
 }
 
+/// Nothing for the node's own. The sandbox does not work for root.
+pub fn browser_user() -> anyhow::Result<Option<User>> {
+    let missing = "there is no user `nobody` to run Chromium as; add one, or run Paddock as another user";
+    Uid::effective().is_root().then(|| User::from_name("nobody")?.context(missing)).transpose()
+}
+
 pub fn launch(options: &BrowserOptions, trusted_key: &str) -> anyhow::Result<(Process, pipe::Sender, pipe::Receiver)> {
     let executable = options.executable()?;
-    // The sandbox does not work for root.
-    let user = match Uid::effective().is_root() {
-        true => Some(
-            User::from_name("nobody")?
-                .context("there is no user `nobody` to run Chromium as; add one, or run Paddock as another user")?,
-        ),
-        false => None,
-    };
+    let user = browser_user()?;
     let profile = Profile::create(user.as_ref()).context("the browser's temporary folder cannot be made")?;
     let ((their_input, our_output), (our_input, their_output)) = (std::io::pipe()?, std::io::pipe()?);
     // The browser's processes outlive their parent when they are killed, and a container may have no init to reap them.

@@ -25,7 +25,12 @@ use self::{
     launch::Process,
     router::Router,
 };
-pub use self::{launch::BrowserOptions, memory::MemoryWatch, pool::Browsers, profile::Profile};
+pub use self::{
+    launch::{BrowserOptions, browser_user},
+    memory::MemoryWatch,
+    pool::Browsers,
+    profile::Profile,
+};
 use crate::{
     egress::{Egress, Network, Terminator},
     page::{Page, Tracker},

@@ -17,6 +17,7 @@ use super::Findings;
 use crate::{
     read::{Load, Visitor},
     redact::Redactor,
+    redact::pair_of,
 };
 
 const MAX_COOKIES: usize = 200;
@@ -46,12 +47,6 @@ struct Cookie {
     secure: bool,
     http_only: bool,
     same_site: String,
-}
-
-/// The name and the value of a `Set-Cookie` line.
-fn pair_of(line: &str) -> (&str, &str) {
-    let pair = line.split(';').next().unwrap_or_default();
-    pair.split_once('=').map_or(("", pair.trim()), |(name, value)| (name.trim(), value.trim()))
 }
 
 /// Scripts must be able to read a CSRF token.

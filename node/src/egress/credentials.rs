@@ -15,7 +15,10 @@ use paddock_shared::{
 use url::Url;
 
 use super::forward::is_navigation;
-use crate::{link::Link, redact::Redactor};
+use crate::{
+    link::Link,
+    redact::{Redactor, pair_of},
+};
 
 /// A browser follows a redirect at once, and has a few hundred requests under way at most.
 const MAX_DETOURS: usize = 1000;
@@ -33,9 +36,9 @@ fn text<'a>(headers: &'a HeaderMap, name: &str) -> &'a str {
     headers.get(name).and_then(|value| value.to_str().ok()).unwrap_or_default()
 }
 
-fn learn_cookie(redactor: &mut Redactor, pair: &str) {
-    let (name, value) = pair.split_once('=').unwrap_or(("", pair));
-    redactor.learn_cookie(name.trim(), value.trim());
+fn learn_cookie(redactor: &mut Redactor, line: &str) {
+    let (name, value) = pair_of(line);
+    redactor.learn_cookie(name, value);
 }
 
 impl Credentials {
@@ -80,7 +83,7 @@ impl Credentials {
 
     pub fn note_reply(&self, head: &Parts, url: &Url, is_steered: bool, reply: &mut HeaderMap) {
         for cookie in reply.get_all(header::SET_COOKIE).iter().filter_map(|value| value.to_str().ok()) {
-            learn_cookie(&mut self.link.redactor(), cookie.split(';').next().unwrap_or_default());
+            learn_cookie(&mut self.link.redactor(), cookie);
         }
         // A full Chromium would wait for somebody to fill in its dialog.
         if is_navigation(head) {

@@ -54,15 +54,23 @@ impl Egress {
             Ok(()) if serves_blank_pages => plain_text(StatusCode::OK, String::new()),
             Ok(()) if exchange.head.headers.contains_key(header::UPGRADE) => exchange.open_web_socket().await,
             Ok(()) if is_safe(&exchange.head.method) && body.is_end_stream() => exchange.read(None).await,
-            Ok(()) if exchange.access.reads.iter().any(|read| read.matches(&exchange.url)) => {
-                exchange.read(Some(body.boxed_unsync())).await
-            }
+            Ok(()) if exchange.is_listed_read() => exchange.read(Some(body.boxed_unsync())).await,
             Ok(()) => exchange.write(body).await,
         }
     }
 }
 
 impl Exchange {
+    pub fn is_page(&self) -> bool {
+        self.egress.look(|traffic| traffic.page.as_ref() == Some(&self.url))
+    }
+
+    /// `reads` vouches for a POST, and not for a DELETE at the same address.
+    fn is_listed_read(&self) -> bool {
+        let is_post = self.head.method == http::Method::POST && !super::write::overrides_method(&self.head.headers);
+        is_post && self.access.reads.iter().any(|read| read.matches(&self.url))
+    }
+
     pub async fn read(&self, body: Option<Body>) -> Response<Body> {
         let counts = self.egress.change(|traffic| traffic.begin_read(&self.url));
         let may_retry = body.is_none();
@@ -83,9 +91,8 @@ impl Exchange {
 
     pub async fn send(&self, purpose: Purpose, body: Body) -> Result<Response<Incoming>, NoReply> {
         let Access { credentials, upstream, .. } = &*self.access;
-        let (mut head, is_page) =
-            (self.head.clone(), self.egress.look(|traffic| traffic.page.as_ref() == Some(&self.url)));
-        let is_steered = credentials.sign(&mut head, &self.url, is_page);
+        let mut head = self.head.clone();
+        let is_steered = credentials.sign(&mut head, &self.url, self.is_page());
         let mut response = upstream.send(purpose, head, body).await?;
         credentials.note_reply(&self.head, &self.url, is_steered, response.headers_mut());
         Ok(response)

@@ -7,8 +7,10 @@ use std::{
     sync::LazyLock,
 };
 
-use nix::unistd::{Uid, User};
+use nix::unistd::Uid;
 use socket2::{Domain, Socket, Type};
+
+use crate::browser::browser_user;
 
 const AF_NETLINK: i32 = 16;
 const NETLINK_SOCK_DIAG: i32 = 4;
@@ -30,8 +32,7 @@ static BROWSER_USER: LazyLock<Option<u32>> = LazyLock::new(|| {
     try_out()
         .inspect_err(|error| tracing::warn!(%error, "any user of this machine can connect to a run's proxy"))
         .ok()?;
-    let nobody = Uid::effective().is_root().then(|| User::from_name("nobody").ok().flatten()).flatten();
-    Some(nobody.map_or(Uid::effective(), |user| user.uid).as_raw())
+    Some(browser_user().ok().flatten().map_or(Uid::effective(), |user| user.uid).as_raw())
 });
 
 pub fn is_the_browsers_user(peer: SocketAddr, proxy: SocketAddr) -> bool {

@@ -120,10 +120,6 @@ impl Exchange {
         }
     }
 
-    fn is_page(&self) -> bool {
-        self.egress.look(|traffic| traffic.page.as_ref() == Some(&self.url))
-    }
-
     async fn graphql_query(&self, body: Incoming, is_allowed: bool) -> Option<Body> {
         let body = Limited::new(body, MAX_QUERY_BYTES).collect().await.ok().filter(|_| is_allowed)?.to_bytes();
         Write::of(&self.head.method, &self.url, &self.head.headers, &body, true).await.is_none().then(|| whole(body))

@@ -9,8 +9,7 @@ use serde_json::Value;
 use url::{Position, Url, form_urlencoded};
 
 /// Headers that name the operation where one address serves many.
-const OPERATION_HEADERS: [&str; 5] =
-    ["next-action", "soapaction", "x-amz-target", "x-http-method-override", "x-apollo-operation-name"];
+const OPERATION_HEADERS: [&str; 4] = ["next-action", "soapaction", "x-amz-target", "x-apollo-operation-name"];
 /// Fields whose values do the same.
 const OPERATION_FIELDS: [&str; 8] =
     ["operationName", "action", "method", "_method", "op", "operation", "cmd", "command"];
@@ -88,7 +87,10 @@ impl Write {
 
         let names_operation = |name: &str| OPERATION_FIELDS.contains(&name.trim_start_matches(['?', '.', '[', ']']));
         let operations = fields.iter().filter(|(name, _)| names_operation(name)).map(|(_, value)| value.as_slice());
-        let place = [method.as_str(), &url[..Position::AfterPath]].into_iter().chain(OPERATION_HEADERS.map(header));
+        let place = [method.as_str(), &url[..Position::AfterPath]]
+            .into_iter()
+            .chain(OPERATION_HEADERS.map(header))
+            .chain(METHOD_OVERRIDES.map(header));
         let route = digest(place.map(str::as_bytes).chain(operations));
         let mut names: Vec<&str> = fields.iter().map(|(name, _)| name.as_str()).collect();
         names.dedup();

@@ -1,13 +1,12 @@
 //! Waits until an element can take real input, and finds the place in the viewport to send it to.
 
-use chromiumoxide::cdp::browser_protocol::dom::GetFrameOwnerParams;
 use paddock_proto::Reason;
 use paddock_shared::{Failure, describe};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 use tokio::time::Instant;
 
-use super::{Handle, Locator, Page, World, unless_gone};
+use super::{Handle, Locator, Page, World};
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub struct Point {
@@ -31,16 +30,21 @@ pub struct Aim {
     pub rectangle: Rectangle,
     /// Pixels of a picture for each CSS pixel.
     pub zoom: f64,
+    /// Its frame has not changed since the last picture began.
+    pub is_as_pictured: bool,
 }
 
 #[derive(Deserialize)]
 #[serde(untagged)]
 enum Readiness {
+    #[serde(rename_all = "camelCase")]
     Ready {
         point: Point,
         #[serde(rename = "box")]
         rectangle: Rectangle,
         zoom: f64,
+        #[serde(default)]
+        is_as_pictured: bool,
     },
     Waiting {
         waiting: String,
@@ -55,7 +59,9 @@ impl Page {
             let inside =
                 self.call(&handle.world, "becomeReady", json!([handle.reference, must_be_enabled, tries])).await?;
             match self.in_viewport(&handle.world, inside).await? {
-                Readiness::Ready { point, rectangle, zoom } => return Ok(Aim { handle, point, rectangle, zoom }),
+                Readiness::Ready { point, rectangle, zoom, is_as_pictured } => {
+                    return Ok(Aim { handle, point, rectangle, zoom, is_as_pictured });
+                }
                 Readiness::Waiting { waiting } => {
                     // The first tries differ in how they scroll, so they need no pause between them.
                     if (tries >= 2 || looked >= deadline) && !self.pause(looked, deadline).await {
@@ -92,23 +98,18 @@ impl Page {
     /// Carries a place in a frame out through each frame around it, checking at each that nothing lies on top.
     async fn in_viewport(&self, world: &World, mut readiness: Option<Readiness>) -> Result<Readiness, Failure> {
         let mut frame = world.frame.clone();
-        while let Some(Readiness::Ready { point, rectangle, zoom }) = readiness {
+        while let Some(ready @ Readiness::Ready { point, rectangle, .. }) = readiness {
             let outer = {
                 let state = self.tracker.state.borrow();
                 match state.frame(&frame).map(|frame| &frame.parent) {
-                    Some(None) if state.top().is_some_and(|top| top.id == frame) => {
-                        return Ok(Readiness::Ready { point, rectangle, zoom });
-                    }
+                    Some(None) if state.top().is_some_and(|top| top.id == frame) => return Ok(ready),
                     Some(Some(parent)) => state.frame(parent).and_then(|parent| parent.world.clone()),
                     _ => None,
                 }
             };
             readiness = None;
             let Some(outer) = outer else { break };
-            if let Some(owner) = unless_gone(self.cdp().call(&outer.session, GetFrameOwnerParams::new(frame)).await)? {
-                readiness =
-                    self.call_on_node(&outer, owner.backend_node_id, "throughFrame", json!([point, rectangle])).await?;
-            }
+            readiness = self.call_on_owner(&outer, &frame, "throughFrame", json!([point, rectangle])).await?;
             frame = outer.frame;
         }
         Ok(readiness.unwrap_or_else(|| Readiness::Waiting { waiting: "is in a page that has gone".to_owned() }))

@@ -2,17 +2,13 @@
 
 use std::time::Duration;
 
-use chromiumoxide::cdp::browser_protocol::dom::GetFrameOwnerParams;
 use paddock_proto::{Reason, Target};
 use paddock_shared::{Failure, describe};
 use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio::time::Instant;
 
-use super::{
-    ClosedRoots, Page, World, unless_gone,
-    unseen::{Search, unless_hung},
-};
+use super::{ClosedRoots, Page, World, unless_hung, unseen::Search};
 
 /// While one view replaces another, both may match for a moment.
 const AMBIGUITY_TIME: Duration = Duration::from_millis(300);
@@ -189,9 +185,7 @@ impl Page {
         if refs.is_empty() {
             return Ok(false);
         }
-        let owner = self.cdp().call(&outer.session, GetFrameOwnerParams::new(inner.frame.clone())).await;
-        let Some(owner) = unless_gone(owner)? else { return Ok(false) };
-        Ok(self.call_on_node(outer, owner.backend_node_id, "isInsideAny", json!([refs])).await? == Some(true))
+        Ok(self.call_on_owner(outer, &inner.frame, "isInsideAny", json!([refs])).await? == Some(true))
     }
 }
 

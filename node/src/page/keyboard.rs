@@ -1,7 +1,10 @@
 //! Real key input.
 
 use chromiumoxide::{
-    cdp::browser_protocol::input::{DispatchKeyEventParams, DispatchKeyEventType as Kind, InsertTextParams},
+    cdp::{
+        browser_protocol::input::{DispatchKeyEventParams, DispatchKeyEventType as Kind, InsertTextParams},
+        js_protocol::runtime::EvaluateParams,
+    },
     keys::get_key_definition,
 };
 use futures::future::join_all;
@@ -11,10 +14,12 @@ use paddock_shared::{
 };
 use serde_json::json;
 
-use super::{Page, World, unless_gone};
+use super::{Page, World, events::Evaluated, unless_gone};
 
 /// Masks and suggestions read keys, and no field that has them is longer. What comes before goes in at once.
 const MAX_KEYED_CHARS: usize = 64;
+/// These are typed in the time that it takes to ask who listens.
+const FEW_CHARS: usize = 4;
 const SHIFT: i64 = 8;
 
 #[derive(PartialEq, Eq)]
@@ -114,13 +119,28 @@ impl Page {
         unless_gone(self.call_tab(InsertTextParams::new(text))?.await).map(drop)
     }
 
-    /// Key by key where a keyboard has the keys. A line break or a tab is inserted: its key would submit or leave.
-    pub async fn type_text(&self, text: &str) -> Result<(), Failure> {
+    /// In doubt, it does.
+    async fn hears_typing(&self, world: &World) -> Result<bool, Failure> {
+        let (Some(main), script) = (self.main_world(world), concat!("(", include_str!("js/listeners.js"), ")()"))
+        else {
+            return Ok(true);
+        };
+        let params =
+            json!({"expression": script, "uniqueContextId": main, "includeCommandLineAPI": true, "silent": true});
+        let answer = self.cdp().call_untyped::<_, Evaluated>(&world.session, EvaluateParams::IDENTIFIER, &params).await;
+        Ok(unless_gone(answer)?.is_none_or(|answer| answer.result.value != false))
+    }
+
+    /// Into the focused field of `world`: key by key where a keyboard has the keys, unless nothing listens for them.
+    /// A line break or a tab is inserted: its key would submit or leave.
+    pub async fn type_text(&self, world: &World, text: &str) -> Result<(), Failure> {
         // An editor moves its caret some time after a line break, and keys that followed at once would land before it.
         if text.contains('\n') {
             return self.insert_text(text).await;
         }
-        let keyed_from = text.char_indices().rev().nth(MAX_KEYED_CHARS - 1).map_or(0, |(index, _)| index);
+        // One key is still pressed, since a page may ask whether a person has been active.
+        let keyed = if text.len() > FEW_CHARS && !self.hears_typing(world).await? { 1 } else { MAX_KEYED_CHARS };
+        let keyed_from = text.char_indices().rev().nth(keyed - 1).map_or(0, |(index, _)| index);
         let has_key = |(index, character): &(usize, char)| *index >= keyed_from && (' '..='~').contains(character);
         for run in text.char_indices().collect::<Vec<_>>().chunk_by(|a, b| has_key(a) == has_key(b)) {
             if has_key(&run[0]) {

@@ -4,16 +4,12 @@
 use std::collections::HashSet;
 
 use bytes::Bytes;
-use chromiumoxide::cdp::browser_protocol::dom::GetFrameOwnerParams;
 use futures::future::try_join_all;
 use paddock_shared::{Failure, spec::ValidRun};
 use serde::Deserialize;
 use serde_json::json;
 
-use super::{
-    Page, World, unless_gone,
-    unseen::{Search, unless_hung},
-};
+use super::{Page, World, unless_hung, unseen::Search};
 use crate::link::Link;
 
 /// For a page that keeps showing a secret in new forms, or whose frames keep being replaced.
@@ -132,12 +128,8 @@ impl Masker<'_> {
             let others = state.frames.iter().filter(|frame| world_of(&frame.id).is_none());
             others.filter_map(|frame| Some((frame.id.clone(), world_of(frame.parent.as_ref()?)?))).collect()
         };
-        let hidings = hidden.into_iter().map(|(frame, outer)| {
-            unless_hung(self.is_top(outer), async move {
-                let owner = unless_gone(self.page.cdp().call(&outer.session, GetFrameOwnerParams::new(frame)).await)?;
-                let Some(owner) = owner else { return Ok(None) };
-                self.page.call_on_node::<()>(outer, owner.backend_node_id, "hideFrame", json!([])).await
-            })
+        let hidings = hidden.iter().map(|(frame, outer)| {
+            unless_hung(self.is_top(outer), self.page.call_on_owner::<()>(outer, frame, "hideFrame", json!([])))
         });
         try_join_all(hidings).await.map(drop)
     }

@@ -236,12 +236,29 @@ impl Page {
         let calls = self.worlds().await?.into_iter().enumerate().map(|(index, world)| {
             let args = args(&world);
             async move {
-                let patience = if index == 0 { Duration::MAX } else { FRAME_TIME };
-                let answer = timeout(patience, self.call(&world, function, args)).await.unwrap_or(Ok(None));
+                let answer = unless_hung(index == 0, self.call(&world, function, args)).await;
                 answer.map(|answer| answer.map(|answer| (world, answer))).transpose()
             }
         });
         join_all(calls).await.into_iter().flatten().collect()
+    }
+
+    /// The unique id of the page's own world in the same frame.
+    fn main_world(&self, world: &World) -> Option<String> {
+        self.tracker.state.borrow().frame(&world.frame)?.main_world.clone()
+    }
+
+    /// Calls a function with the element of `outer` that holds the frame `inner` as `this`.
+    async fn call_on_owner<T: DeserializeOwned>(
+        &self,
+        outer: &World,
+        inner: &str,
+        function: &str,
+        args: Value,
+    ) -> Result<Option<T>, Failure> {
+        let owner = self.cdp().call(&outer.session, dom::GetFrameOwnerParams::new(inner.to_owned())).await;
+        let Some(owner) = unless_gone(owner)? else { return Ok(None) };
+        self.call_on_node(outer, owner.backend_node_id, function, args).await
     }
 
     /// Calls a function with a node of `world`'s document as `this`.
@@ -343,4 +360,9 @@ fn unless_gone<T>(answer: Result<T, CdpError>) -> Result<Option<T>, Failure> {
         }
         Err(error) => Err(error.into()),
     }
+}
+
+/// A frame inside the page that does not answer in time has nothing to say.
+async fn unless_hung<T: Default>(is_top: bool, asked: impl Future<Output = Result<T, Failure>>) -> Result<T, Failure> {
+    timeout(if is_top { Duration::MAX } else { FRAME_TIME }, asked).await.unwrap_or_else(|_| Ok(T::default()))
 }

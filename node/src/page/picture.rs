@@ -109,10 +109,14 @@ impl Camera {
         std::mem::take(&mut self.unsent)
     }
 
-    /// The name of a picture of the page as it is now, and whether it had to be taken.
-    pub async fn current(&mut self, masker: Masker<'_>) -> Result<(String, bool), Failure> {
+    /// The name of a picture of the page as it is now, and whether it had to be taken. `unchanged` has just said that
+    /// it is as it was pictured, so a page with no other frame is not asked again.
+    pub async fn current(&mut self, masker: Masker<'_>, unchanged: Option<&World>) -> Result<(String, bool), Failure> {
         if let Some(last) = self.last.as_ref().filter(|last| last.taken.elapsed() < REUSE_TIME) {
-            let answers = masker.page.call_each::<bool>("hasChanged", |_| json!([])).await?;
+            let answers = match &masker.page.worlds().await?[..] {
+                [only] if Some(only) == unchanged => vec![(only.clone(), false)],
+                _ => masker.page.call_each::<bool>("hasChanged", |_| json!([])).await?,
+            };
             if answers.iter().map(|(world, _)| world).eq(&last.worlds) && !answers.iter().any(|(_, changed)| *changed) {
                 return Ok((last.name.clone(), false));
             }

@@ -63,8 +63,7 @@ impl Page {
     }
 
     pub async fn watch_timers(&self, world: &World, every_timer: bool) -> Result<Option<Timers>, Failure> {
-        let main = self.tracker.state.borrow().frame(&world.frame).and_then(|frame| frame.main_world.clone());
-        let Some(main) = main else { return Ok(None) };
+        let Some(main) = self.main_world(world) else { return Ok(None) };
         let answer = self
             .evaluate(&world.session, Receiver::World(&main), include_str!("js/timers.js"), json!([every_timer]), false)
             .await?;

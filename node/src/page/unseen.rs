@@ -15,9 +15,9 @@ use futures::future::{join_all, try_join_all};
 use paddock_shared::Failure;
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::{Value, json};
-use tokio::time::{Instant, timeout};
+use tokio::time::Instant;
 
-use super::{FRAME_TIME, Page, Receiver, World, events::RemoteValue, unless_gone};
+use super::{Page, Receiver, World, events::RemoteValue, unless_gone, unless_hung};
 
 /// Searching for closed shadow roots copies the whole document, so it is done at most this often.
 const CLOSED_ROOT_PERIOD: Duration = Duration::from_secs(1);
@@ -64,8 +64,7 @@ impl Page {
         method: &str,
         mut params: Value,
     ) -> Result<Option<T>, Failure> {
-        let main = self.tracker.state.borrow().frame(&world.frame).and_then(|frame| frame.main_world.clone());
-        let Some(main) = main else { return Ok(None) };
+        let Some(main) = self.main_world(world) else { return Ok(None) };
         let found = self.evaluate(&world.session, Receiver::World(&main), "() => document", json!([]), false).await?;
         let Some(document) = found.and_then(|found| found.result.object_id) else { return Ok(None) };
         params["objectId"] = document.as_str().into();
@@ -181,9 +180,8 @@ impl Page {
                 CaptureSnapshotParams::IDENTIFIER,
                 &json!({"computedStyles": []}),
             );
-            let patience = if *session == worlds[0].session { Duration::MAX } else { FRAME_TIME };
-            let Ok(answer) = timeout(patience, call).await else { continue };
-            let Some(snapshot) = unless_gone(answer)? else { continue };
+            let answer = unless_hung(*session == worlds[0].session, async { unless_gone(call.await) }).await?;
+            let Some(snapshot) = answer else { continue };
             for document in &snapshot.documents {
                 let Some(world) =
                     worlds.iter().find(|world| snapshot.strings.get(document.frame_id) == Some(&world.frame))
@@ -201,14 +199,6 @@ impl Page {
         }
         Ok(found)
     }
-}
-
-/// A frame inside the page that does not answer in time has nothing to say.
-pub(super) async fn unless_hung<T: Default>(
-    is_top: bool,
-    asked: impl Future<Output = Result<T, Failure>>,
-) -> Result<T, Failure> {
-    timeout(if is_top { Duration::MAX } else { FRAME_TIME }, asked).await.unwrap_or_else(|_| Ok(T::default()))
 }
 
 #[derive(Deserialize)]

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use chromiumoxide::cdp::{
-    browser_protocol::{dom, emulation, log, page},
+    browser_protocol::{emulation, log, page},
     js_protocol::runtime,
 };
 use futures::future::join_all;
@@ -57,8 +57,9 @@ impl Page {
 
     /// Waits for the short timers that the page has set.
     pub async fn await_timers(&self, world: &World) -> Result<(), Failure> {
-        let main = self.tracker.state.borrow().frame(&world.frame).and_then(|frame| frame.main_world.clone());
-        let (Some(main), call) = (main, "() => window[Symbol.for('paddock')]?.()") else { return Ok(()) };
+        let (Some(main), call) = (self.main_world(world), "() => window[Symbol.for('paddock')]?.()") else {
+            return Ok(());
+        };
         self.evaluate(&world.session, Receiver::World(&main), call, json!([]), true).await.map(drop)
     }
 
@@ -96,9 +97,8 @@ impl Page {
             pairs.extend(parent.map(|parent| (world, parent)));
         }
         let marks = pairs.into_iter().map(|(world, parent)| async move {
-            let owner = self.cdp().call(&parent.session, dom::GetFrameOwnerParams::new(world.frame.clone()));
-            let (owner, mark) = (owner.await.ok()?.backend_node_id, "function (id) { this.paddockFrame = id }");
-            self.call_on_node::<()>(parent, owner, mark, json!([world.frame])).await.ok()?;
+            let mark = "function (id) { this.paddockFrame = id; return true }";
+            self.call_on_owner::<bool>(parent, &world.frame, mark, json!([world.frame])).await.ok()??;
             Some((world.clone(), parent.frame.clone()))
         });
         let marks: Vec<_> = marks.map(|mark| timeout(3 * FRAME_TIME, mark)).collect();

@@ -48,6 +48,12 @@ pub struct Redactor {
     edition: u32,
 }
 
+/// The name and the value of a `Set-Cookie` line, or of one cookie of a request.
+pub fn pair_of(line: &str) -> (&str, &str) {
+    let pair = line.split(';').next().unwrap_or_default();
+    pair.split_once('=').map_or(("", pair.trim()), |(name, value)| (name.trim(), value.trim()))
+}
+
 impl Redactor {
     pub fn add<'a>(&mut self, secrets: impl IntoIterator<Item = (&'a str, &'a str)>) {
         for (name, value) in secrets {

@@ -20,7 +20,7 @@ use crate::{
     agent::{self, References, View},
     browser::Context,
     link::Link,
-    page::{Camera, Masker, Session},
+    page::{Camera, Masker, Session, World},
     redact::TYPED_PASSWORD,
 };
 
@@ -182,7 +182,11 @@ impl Runner {
 
     /// A picture of the page as it is now, and whether it had to be taken.
     pub async fn picture(&mut self) -> Result<(String, bool), Failure> {
-        self.camera.current(Masker { page: &self.context.page, run: &self.run, link: &self.link }).await
+        self.picture_knowing(None).await
+    }
+
+    pub async fn picture_knowing(&mut self, unchanged: Option<&World>) -> Result<(String, bool), Failure> {
+        self.camera.current(Masker { page: &self.context.page, run: &self.run, link: &self.link }, unchanged).await
     }
 
     /// For a written step whose text has turned out to be a password.

@@ -146,7 +146,7 @@ impl<'a> Turn<'a> {
             result = self.runner.interrupts.guard(self.deadline, page.downloads_ended(self.deadline).map(Ok)).await;
         }
         result = result.and(self.record_downloads().await);
-        if !self.is_password && self.record.after.is_empty() {
+        if !self.is_password {
             let picture = match &result {
                 Ok(()) => {
                     let deadline = self.deadline.max(Instant::now() + LAST_PICTURE_TIME);
@@ -199,11 +199,10 @@ impl<'a> Turn<'a> {
         }
     }
 
-    /// Makes sure that the picture before shows the page as it is now. Says whether that took a new one.
-    pub async fn picture_before(&mut self) -> Result<bool, Failure> {
-        let (name, is_new) = self.runner.picture().await?;
-        self.record.before = name;
-        Ok(is_new)
+    /// Makes sure that the picture before shows the page as it is now.
+    pub async fn picture_before(&mut self) -> Result<(), Failure> {
+        self.record.before = self.runner.picture().await?.0;
+        Ok(())
     }
 
     /// Waits until the target is ready for input, with a picture that shows it so.
@@ -211,10 +210,12 @@ impl<'a> Turn<'a> {
         let context = self.context.clone();
         loop {
             let aim = context.page.aim(self.locator(target), must_be_enabled, self.patience).await?;
-            if self.sent.is_some()
-                || !self.picture_before().await?
-                || context.page.is_still(&aim, must_be_enabled).await?
-            {
+            let mut took_time = false;
+            if self.sent.is_none() {
+                let unchanged = aim.is_as_pictured.then_some(&aim.handle.world);
+                (self.record.before, took_time) = self.runner.picture_knowing(unchanged).await?;
+            }
+            if !took_time || context.page.is_still(&aim, must_be_enabled).await? {
                 let (place, screen) = (aim.rectangle, &self.runner.run.emulation);
                 let description = self.record.element.take().map(|element| element.description).unwrap_or_default();
                 self.record.element = Some(Element {

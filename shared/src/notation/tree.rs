@@ -9,6 +9,10 @@ use granit_parser::{Event, Parser, ScalarStyle};
 const MAX_DEPTH: usize = 30;
 /// With aliases written out. A run of a thousand steps has about ten thousand.
 const MAX_VALUES: usize = 200_000;
+/// With aliases and variables written out: four times the largest spec.
+const MAX_TEXT_BYTES: usize = 4 << 20;
+/// Each is part of the path of every value under it.
+const MAX_KEY_BYTES: usize = 512;
 
 /// What is wrong with a file, and where.
 #[derive(Debug)]
@@ -22,6 +26,7 @@ pub struct Node {
     pub value: Value,
     /// How many values it stands for.
     size: usize,
+    bytes: usize,
     depth: usize,
 }
 
@@ -37,6 +42,10 @@ pub enum Value {
 }
 
 impl Node {
+    fn text(line: usize, text: String, is_quoted: bool, runs_into_comment: bool) -> Self {
+        Self { line, size: 1, bytes: text.len(), depth: 0, value: Value::Text { text, is_quoted, runs_into_comment } }
+    }
+
     pub fn flaw(&self, message: impl Into<String>) -> Flaw {
         Flaw { line: self.line, message: message.into() }
     }
@@ -58,11 +67,12 @@ impl Unfinished {
     fn finish(self) -> Result<Node, Flaw> {
         let size = 1 + self.children.iter().map(|child| child.size).sum::<usize>();
         let depth = 1 + self.children.iter().map(|child| child.depth).max().unwrap_or(0);
-        if size > MAX_VALUES || depth > MAX_DEPTH {
+        let bytes = self.children.iter().map(|child| child.bytes).sum();
+        if size > MAX_VALUES || bytes > MAX_TEXT_BYTES || depth > MAX_DEPTH {
             return Err(too_large(self.line));
         }
         if !self.is_map {
-            return Ok(Node { line: self.line, value: Value::List(self.children), size, depth });
+            return Ok(Node { line: self.line, value: Value::List(self.children), size, bytes, depth });
         }
         let (mut entries, mut lines) = (Vec::new(), HashMap::new());
         for [key, value] in self.children.as_chunks().0 {
@@ -71,6 +81,9 @@ impl Unfinished {
                     key.flaw("a key must be a word; if this is text that starts with `{` or `[`, put it in quotes")
                 );
             };
+            if text.len() > MAX_KEY_BYTES {
+                return Err(key.flaw(format!("a key is longer than {MAX_KEY_BYTES} bytes; shorten it")));
+            }
             if let Some(first) = lines.insert(text, key.line) {
                 return Err(key.flaw(format!(
                     "`{text}` is already given on line {first}; remove one, or start a new step with `- `"
@@ -78,7 +91,7 @@ impl Unfinished {
             }
             entries.push((text.clone(), key.line, value.clone()));
         }
-        Ok(Node { line: self.line, value: Value::Map(entries), size, depth })
+        Ok(Node { line: self.line, value: Value::Map(entries), size, bytes, depth })
     }
 }
 
@@ -86,7 +99,7 @@ fn too_large(line: usize) -> Flaw {
     Flaw {
         line,
         message: format!(
-            "the file nests more than {MAX_DEPTH} deep or holds more than {MAX_VALUES} values; simplify it"
+            "the file nests more than {MAX_DEPTH} deep, or holds more than {MAX_VALUES} values or {MAX_TEXT_BYTES} bytes of text; simplify it"
         ),
     }
 }
@@ -116,12 +129,6 @@ fn syntax_flaw(lines: &[&str], line: usize, complaint: &str) -> Flaw {
 
 /// It has no lines.
 pub fn of_json(json: serde_json::Value) -> Result<Rc<Node>, Flaw> {
-    let leaf = |text, is_quoted| Node {
-        line: 0,
-        value: Value::Text { text, is_quoted, runs_into_comment: false },
-        size: 1,
-        depth: 0,
-    };
     let parent = |is_map, children: Vec<serde_json::Value>| {
         let children = children.into_iter().map(of_json).collect::<Result<_, _>>()?;
         Unfinished { line: 0, anchor: 0, is_map, children }.finish()
@@ -131,8 +138,8 @@ pub fn of_json(json: serde_json::Value) -> Result<Rc<Node>, Flaw> {
         serde_json::Value::Object(fields) => {
             parent(true, fields.into_iter().flat_map(|(key, value)| [key.into(), value]).collect())?
         }
-        serde_json::Value::String(text) => leaf(text, true),
-        other => leaf(other.to_string(), false),
+        serde_json::Value::String(text) => Node::text(0, text, true, false),
+        other => Node::text(0, other.to_string(), false, false),
     }))
 }
 
@@ -178,11 +185,10 @@ pub fn parse(source: &str, expand: impl Fn(&str) -> Result<Option<String>, Strin
                 let mut rest = rest.into_iter().flatten().skip_while(|character| *character == ' ');
                 let runs_into_comment =
                     rest.next() == Some('#') && rest.next().is_some_and(|next| !next.is_whitespace());
-                let value = match expand(&value).map_err(|message| Flaw { line, message })? {
-                    Some(text) => Value::Text { text, is_quoted: true, runs_into_comment },
-                    None => Value::Text { text: value.into_owned(), is_quoted, runs_into_comment },
-                };
-                (Rc::new(Node { line, value, size: 1, depth: 0 }), anchor_id)
+                let expanded = expand(&value).map_err(|message| Flaw { line, message })?;
+                let is_quoted = is_quoted || expanded.is_some();
+                let text = expanded.unwrap_or_else(|| value.into_owned());
+                (Rc::new(Node::text(line, text, is_quoted, runs_into_comment)), anchor_id)
             }
             Event::Alias { anchor_id, .. } => {
                 let node = anchors

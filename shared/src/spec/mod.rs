@@ -134,13 +134,7 @@ impl ValidRun {
     }
 
     pub fn needs_model(&self) -> bool {
-        let asks_checker = |condition: &paddock_proto::Condition| !condition.that.is_empty();
-        self.spec.output_schema.is_some()
-            || self.steps.iter().any(|step| {
-                step.expect.as_ref().is_some_and(asks_checker)
-                    || matches!(&step.action, Some(Action::Do(_)))
-                    || matches!(&step.action, Some(Action::Check(condition)) if asks_checker(condition))
-            })
+        self.spec.output_schema.is_some() || self.steps.iter().any(steps::asks_model)
     }
 }
 

@@ -40,6 +40,12 @@ pub fn compile_pattern(pattern: &str) -> Result<Regex, Failure> {
     })
 }
 
+pub fn asks_model(step: &Step) -> bool {
+    matches!(&step.action, Some(Action::Do(_)))
+        || matches!(&step.action, Some(Action::Check(check)) if given(&check.that))
+        || step.expect.as_ref().is_some_and(|expect| given(&expect.that))
+}
+
 pub fn validate_step(step: &Step, secrets: &BTreeMap<String, RunSecret>, limits: &Limits) -> Result<(), Failure> {
     let Some(action) = &step.action else {
         return Err(Failure::invalid(
@@ -65,10 +71,8 @@ pub fn validate_step(step: &Step, secrets: &BTreeMap<String, RunSecret>, limits:
     if let Some(expect) = &step.expect {
         validate_condition(expect).map_err(|f| f.at("expect"))?;
     }
-    let asks_model = matches!(action, Action::Do(_))
-        || matches!(action, Action::Check(check) if given(&check.that))
-        || step.expect.as_ref().is_some_and(|expect| given(&expect.that));
-    require(asks_model || !step.vision, "`vision` goes with `do` or `that`; remove it").map_err(|f| f.at("vision"))?;
+    require(asks_model(step) || !step.vision, "`vision` goes with `do` or `that`; remove it")
+        .map_err(|f| f.at("vision"))?;
     let sends_input = !matches!(action, Action::Wait(_) | Action::Check(_) | Action::Extract(_));
     let may_wait_for_a_commit = sends_input || step.effect() == EffectKind::Continue;
     require(

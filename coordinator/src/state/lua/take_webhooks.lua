@@ -9,7 +9,7 @@ for _, pool in ipairs(args.pools) do
     taken[id] = {
       pool = pool,
       sealed = redis.call("GET", webhook_key(id)) or "",
-      tries = redis.call("HINCRBY", key("webhook-tries"), id, 1),
+      tries = tonumber(redis.call("HGET", key("webhook-tries"), id) or 0),
     }
     room = room - 1
   end

@@ -136,7 +136,7 @@ function readinessNow(ref, mustBeEnabled) {
 
 /** Scrolls to the element if need be, and watches it unless the page has been at rest since its last picture.
  * @param {number} ref @param {boolean} mustBeEnabled @param {number} tries made before this one
- * @returns {Promise<Readiness>} */
+ * @returns {Promise<Readiness & {isAsPictured?: boolean}>} */
 async function becomeReady(ref, mustBeEnabled, tries) {
   const element = elementOf(ref);
   const surface = element && surfaceOf(element);
@@ -162,7 +162,7 @@ async function becomeReady(ref, mustBeEnabled, tries) {
       if (Math.hypot(is.x - was.x, is.y - was.y) > 0.1) return { waiting: "is moving" };
     } while (performance.now() < until);
   }
-  return readinessNow(ref, mustBeEnabled);
+  return { ...readinessNow(ref, mustBeEnabled), isAsPictured: !hasChanged() };
 }
 
 /** How the element is turned, skewed and scaled, by its own style and by all around it.

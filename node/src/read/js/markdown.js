@@ -18,7 +18,9 @@ class Flow {
 
   /** @returns {string[]} */
   end() {
-    const text = this.line.replace(/ {2,}/g, " ").replace(/ ?\n ?/g, "\n").replace(/\n{3,}/g, "\n\n").trim();
+    if (!this.line) return this.blocks;
+    const spaced = this.line.replace(/ {2,}/g, " ").trim();
+    const text = spaced.includes("\n") ? spaced.replace(/ ?\n ?/g, "\n").replace(/\n{3,}/g, "\n\n") : spaced;
     // Text must not pass for structure.
     if (text) this.blocks.push(text.replace(/^(?=#+ |[-+|] |>|[-=]+$|~~~)/gm, "\\").replace(/^(\d+)([.)] )/gm, "$1\\$2"));
     this.line = "";
@@ -34,11 +36,14 @@ class Flow {
 
 /** @param {string} text @returns {string} */
 function escapeText(text) {
+  // Most text has none of these, and the whole pattern is slow to compile and to run.
+  if (!/[\\*`[\]<_]/.test(text)) return text;
   return text.replace(/[\\*`[\]]|<(?=[a-z/!?])|(?<![\p{L}\p{N}])_|_(?![\p{L}\p{N}])/giu, "\\$&");
 }
 
 /** Without the characters that show nothing, or that steer a terminal. @param {string} text @returns {string} */
 function printable(text) {
+  if (!/[^ -~\n]/.test(text)) return text;
   return text.replace(/[^\P{Cc}\t\n]|[\u00ad\u200b\u202a-\u202e\u2066-\u2069\ufeff\u{e0000}-\u{e007f}]/gu, "");
 }
 
@@ -116,10 +121,14 @@ class Reader {
     let [shows, keepsLines] = /** @type {boolean[]} */ ([]);
     for (const child of childrenOf(element)) {
       if (child instanceof Element) this.element(child, flow);
-      else if (child instanceof Text && !/\S/.test(child.data)) flow.line += " ";
-      else if (child instanceof Text && (shows ??= showsOwnText(element, style))) {
-        keepsLines ??= style.whiteSpaceCollapse !== "collapse";
-        flow.line += escapeText(this.spend(printable(child.data).replace(keepsLines ? /[^\S\n]+/g : /\s+/g, " ")));
+      if (!(child instanceof Text)) continue;
+      let text = child.data;
+      if (!/\S/.test(text)) flow.line += " ";
+      else if ((shows ??= showsOwnText(element, style))) {
+        text = printable(text);
+        // Single spaces need no change, and no look at the style.
+        if (/[^\S ]| {2}/.test(text)) text = text.replace((keepsLines ??= style.whiteSpaceCollapse !== "collapse") ? /[^\S\n]+/g : /\s+/g, " ");
+        flow.line += escapeText(this.spend(text));
       }
     }
     this.depth--;

@@ -1,0 +1,100 @@
+//! Follows a run. Its watchers share their reads, so a thousand cost Redis and the store little more than one.
+
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use futures::{Stream, TryStreamExt, stream};
+use paddock_proto::{watch_run_response::Event, *};
+use paddock_shared::Failure;
+use tokio::sync::{Mutex, watch};
+
+use crate::{Farm, auth::Caller, runs::seen_by};
+
+/// A watcher looks by itself this often, in case an announcement was lost.
+const RECHECK: Duration = Duration::from_secs(2);
+
+/// The latest reading of one run.
+pub type Feed = Mutex<Reading>;
+
+#[derive(Default)]
+pub struct Reading {
+    began: Option<Instant>,
+    found: Option<StoredRun>,
+    /// From the first. A stored record never changes, so each is read once.
+    records: Vec<StepRecord>,
+}
+
+impl Farm {
+    /// Ends when a run is worth another look.
+    pub async fn next_news(&self, news: &mut watch::Receiver<Arc<Feed>>) -> Result<(), Failure> {
+        self.unless_stopping(tokio::time::timeout(RECHECK, news.changed())).await.map(drop)
+    }
+
+    /// Each record after number `sent`, and then the result.
+    pub fn watch_run(
+        self: &Arc<Self>,
+        caller: Caller,
+        id: String,
+        sent: u32,
+    ) -> impl Stream<Item = Result<WatchRunResponse, Failure>> + use<> {
+        let watcher = Watcher { farm: self.clone(), news: self.watchers.subscribe(&id), caller, id, sent };
+        let batches = stream::try_unfold(Some(watcher), async |watcher| {
+            let Some(mut watcher) = watcher else { return Ok::<_, Failure>(None) };
+            let (events, ended) = watcher.next().await?;
+            Ok(Some((stream::iter(events.into_iter().map(Ok)), (!ended).then_some(watcher))))
+        });
+        batches.try_flatten()
+    }
+}
+
+struct Watcher {
+    farm: Arc<Farm>,
+    caller: Caller,
+    id: String,
+    sent: u32,
+    news: watch::Receiver<Arc<Feed>>,
+}
+
+impl Watcher {
+    /// Waits for the next events, and says whether they are the last.
+    async fn next(&mut self) -> Result<(Vec<WatchRunResponse>, bool), Failure> {
+        loop {
+            self.news.mark_unchanged();
+            let (StoredRun { run, record_attempts, .. }, records) = self.read().await?;
+            let step =
+                |record: StepRecord| WatchRunResponse { sequence: record.number, event: Some(Event::Step(record)) };
+            let mut events: Vec<_> = records.into_iter().map(step).collect();
+            let stored = record_attempts.len() as u32;
+            if let Some(ended) = run.filter(|run| run.end_time.is_some()) {
+                events.extend(
+                    (self.sent <= stored)
+                        .then_some(WatchRunResponse { sequence: stored + 1, event: Some(Event::Ended(ended)) }),
+                );
+                return Ok((events, true));
+            }
+            if !events.is_empty() {
+                self.sent = stored;
+                return Ok((events, false));
+            }
+            self.farm.next_news(&mut self.news).await?;
+        }
+    }
+
+    /// The run as it stands, and its records after those that were sent.
+    async fn read(&self) -> Result<(StoredRun, Vec<StepRecord>), Failure> {
+        let (farm, asked, feed) = (&self.farm, Instant::now(), self.news.borrow().clone());
+        let mut reading = feed.lock().await;
+        // One that began earlier may have missed the news that woke this watcher.
+        if reading.began.is_none_or(|began| began <= asked) {
+            let began = Some(Instant::now());
+            (reading.found, reading.began) = (farm.stored_run(&self.id).await?, began);
+        }
+        let found = seen_by(&farm.authenticate_again(&self.caller)?, reading.found.clone())?;
+        let (attempts, read) = (&found.record_attempts, reading.records.len());
+        reading.records.extend(farm.records(&self.id, attempts, read, usize::MAX).await?);
+        let unsent = reading.records.iter().take(attempts.len()).skip(self.sent as usize).cloned().collect();
+        Ok((found, unsent))
+    }
+}
