@@ -23,6 +23,6 @@ export function tree(root) {
   return found;
 }
 
-/** Their proportional share, in which a page that several hold counts once. @param {number} root */
-export const mebibytes = (root) =>
-  tree(root).reduce((sum, { id }) => sum + Number(/^Pss:\s*(\d+)/m.exec(read(`/proc/${id}/smaps_rollup`))?.[1] ?? 0), 0) / 1024;
+/** Their proportional share, in which a page that several hold counts once. @param {{id: number}[]} processes */
+export const mebibytes = (processes) =>
+  processes.reduce((sum, { id }) => sum + Number(/^Pss:\s*(\d+)/m.exec(read(`/proc/${id}/smaps_rollup`))?.[1] ?? 0), 0) / 1024;

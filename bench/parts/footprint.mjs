@@ -16,7 +16,7 @@ const HELD = 50;
 const LIGHT_PAGE = "<!doctype html><title>Sign in</title><h1>Sign in</h1><label>Email <input></label><button>Go</button>";
 
 /**
- * What this process and all under it hold once `count` runs have their first page and its pictures, and wait for a second.
+ * What this process and all under it hold, and Chromium alone, once `count` runs have their first page and its pictures, and wait for a second.
  * @param {import("../drivers/peer.mjs").Peer | undefined} peer @param {number} count
  */
 async function hold(peer, count) {
@@ -31,7 +31,8 @@ async function hold(peer, count) {
   const farm = browser ? undefined : paddock.start(["run", ...Array(count).fill(flow.file)], { concurrency: count });
   for (let made = 0; browser && made < count; made++) carryOut(await browser.open(), flow, true).catch(() => {});
   await full;
-  const held = mebibytes(process.pid);
+  const all = tree(process.pid);
+  const held = [all, all.filter(({ name }) => name.startsWith("chrom"))].map(mebibytes);
   await (browser?.close() ?? farm?.stop());
   site.close();
   return held;
@@ -59,11 +60,11 @@ export async function measure() {
   const rows = [];
   for (const peer of [undefined, playwright, puppeteer]) {
     const [one, many] = [await hold(peer, 1), await hold(peer, HELD)];
-    rows.push([peer?.name ?? "Paddock", `${number((many - one) / (HELD - 1), 1)} MiB`]);
+    rows.push([peer?.name ?? "Paddock", ...many.map((held, index) => `${number((held - one[index]) / (HELD - 1), 1)} MiB`)]);
   }
   printTable(
     `Memory, with ${HELD} runs held open on a light page`,
-    ["Driver", "For each run"],
+    ["Driver", "For each run", "Of that, in Chromium"],
     rows,
     "The proportional share of the driver and all its processes, less what they hold with one run.",
   );
