@@ -124,10 +124,15 @@ class Reader {
       if (!(child instanceof Text)) continue;
       let text = child.data;
       if (!/\S/.test(text)) flow.line += " ";
-      else if ((shows ??= showsOwnText(element, style))) {
+      else {
+        shows ??= showsOwnText(element, style);
+        if (!shows) continue;
         text = printable(text);
         // Single spaces need no change, and no look at the style.
-        if (/[^\S ]| {2}/.test(text)) text = text.replace((keepsLines ??= style.whiteSpaceCollapse !== "collapse") ? /[^\S\n]+/g : /\s+/g, " ");
+        if (/[^\S ]| {2}/.test(text)) {
+          keepsLines ??= style.whiteSpaceCollapse !== "collapse";
+          text = text.replace(keepsLines ? /[^\S\n]+/g : /\s+/g, " ");
+        }
         flow.line += escapeText(this.spend(text));
       }
     }
