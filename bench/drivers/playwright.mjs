@@ -37,7 +37,7 @@ async function act(page, { goto, click, double_click, hover, type, select, press
   // In these flows, a dropdown with a label is the browser's own.
   if (select.from.label) return locate(page, select.from).selectOption(select.option);
   await locate(page, select.from).click();
-  return locate(page, { text: select.option, within: { css: ".menu" } }).click();
+  return locate(page, { css: `.menu :text-is(${JSON.stringify(select.option)})` }).click();
 }
 
 /** @type {import("./peer.mjs").Peer} */

@@ -13,7 +13,7 @@ use crate::{
 };
 
 /// A filtered list looks at no more runs than this for one page.
-const MAX_RUNS_SCANNED: usize = 5000;
+const MAX_RUNS_SCANNED: usize = 3000;
 const SCAN_BATCH: usize = 250;
 const MAX_FILTER_BYTES: usize = 1000;
 

@@ -7,7 +7,7 @@ use std::{
 
 use futures::{Stream, TryStreamExt, stream};
 use paddock_proto::{watch_run_response::Event, *};
-use paddock_shared::Failure;
+use paddock_shared::{Failure, task};
 use tokio::sync::{Mutex, watch};
 
 use crate::{Farm, auth::Caller, runs::seen_by};
@@ -24,6 +24,8 @@ pub struct Reading {
     found: Option<StoredRun>,
     /// From the first. A stored record never changes, so each is read once.
     records: Vec<StepRecord>,
+    /// Those who waited through a failed read fail with it, and do not each wait out another.
+    failed: Option<(Instant, Failure)>,
 }
 
 impl Farm {
@@ -84,17 +86,45 @@ impl Watcher {
 
     /// The run as it stands, and its records after those that were sent.
     async fn read(&self) -> Result<(StoredRun, Vec<StepRecord>), Failure> {
-        let (farm, asked, feed) = (&self.farm, Instant::now(), self.news.borrow().clone());
-        let mut reading = feed.lock().await;
-        // One that began earlier may have missed the news that woke this watcher.
-        if reading.began.is_none_or(|began| began <= asked) {
-            let began = Some(Instant::now());
-            (reading.found, reading.began) = (farm.stored_run(&self.id).await?, began);
+        let (farm, caller, id) = (self.farm.clone(), self.caller.clone(), self.id.clone());
+        let (asked, feed, sent) = (Instant::now(), self.news.borrow().clone(), self.sent as usize);
+        // A stream is not polled while its client takes nothing, so only a task of its own may hold the feed.
+        let reading = task::spawn(async move {
+            let mut reading = feed.lock().await;
+            let found = reading.run(&farm, &id, asked).await?;
+            let found = seen_by(&farm.authenticate_again(&caller)?, found)?;
+            let unsent =
+                reading.records(&farm, &id, &found.record_attempts).await?.iter().skip(sent).cloned().collect();
+            Ok((found, unsent))
+        });
+        reading.await.map_err(Failure::internal)?
+    }
+}
+
+impl Reading {
+    async fn run(&mut self, farm: &Farm, id: &str, asked: Instant) -> Result<Option<StoredRun>, Failure> {
+        if let Some((_, failure)) = self.failed.as_ref().filter(|(failed, _)| *failed > asked) {
+            return Err(failure.clone());
         }
-        let found = seen_by(&farm.authenticate_again(&self.caller)?, reading.found.clone())?;
-        let (attempts, read) = (&found.record_attempts, reading.records.len());
-        reading.records.extend(farm.records(&self.id, attempts, read, usize::MAX).await?);
-        let unsent = reading.records.iter().take(attempts.len()).skip(self.sent as usize).cloned().collect();
-        Ok((found, unsent))
+        // One that began earlier may have missed the news that woke this watcher.
+        if self.began.is_none_or(|began| began <= asked) {
+            let began = Some(Instant::now());
+            (self.found, self.began) = (self.noting_failure(farm.stored_run(id).await)?, began);
+        }
+        Ok(self.found.clone())
+    }
+
+    async fn records(&mut self, farm: &Farm, id: &str, attempts: &[u32]) -> Result<&[StepRecord], Failure> {
+        // Redis can lose its last write in a failover, and another attempt then takes that number.
+        let kept =
+            self.records.iter().zip(attempts).take_while(|(record, attempt)| record.attempt == **attempt).count();
+        self.records.truncate(kept);
+        let more = self.noting_failure(farm.records(id, attempts, kept, usize::MAX).await)?;
+        self.records.extend(more);
+        Ok(&self.records)
+    }
+
+    fn noting_failure<T>(&mut self, read: Result<T, Failure>) -> Result<T, Failure> {
+        read.inspect_err(|failure| self.failed = Some((Instant::now(), failure.clone())))
     }
 }

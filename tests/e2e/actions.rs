@@ -181,6 +181,7 @@ fn every_key_is_pressed_wherever_a_script_listens_and_the_text_arrives_where_non
         "document.addEventListener(`keypress`,hear,true)",
         "form.oninput=hear",
         "form.a.onfocus=()=>form.a.onbeforeinput=hear",
+        "x=document.createElement(`x-y`);x.append(form.a);form.append(x);x.attachShadow({mode:`closed`}).appendChild(document.createElement(`slot`)).onkeyup=hear",
         "",
     ];
     let fill = |script| {
@@ -194,5 +195,5 @@ fn every_key_is_pressed_wherever_a_script_listens_and_the_text_arrives_where_non
         .iter()
         .map(|seen| (seen.field("a"), seen.field("heard").parse::<u32>().unwrap() >= 12))
         .collect();
-    assert_eq!(posted, [true, true, true, true, false].map(|was_heard| ("twelve chars".to_owned(), was_heard)));
+    assert_eq!(posted, [true, true, true, true, true, false].map(|was_heard| ("twelve chars".to_owned(), was_heard)));
 }

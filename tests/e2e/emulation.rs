@@ -140,14 +140,16 @@ fn a_bad_setting_is_refused_before_any_page_opens() {
 #[test]
 fn a_page_and_its_frames_are_told_of_a_window_as_large_as_the_viewport() {
     let site = Site::new(|seen| {
-        let frame = format!("<iframe src=//{}/frame></iframe>", seen.header("host").replace("a.", "b."));
+        let popup = "<button onclick='w = window.open(); w.document.write(`popup ${w.outerWidth}x${w.outerHeight}`)'>Open</button>";
+        let frame = format!("{popup}<iframe src=//{}/frame></iframe>", seen.header("host").replace("a.", "b."));
         let frame = if seen.path == "/" { frame.as_str() } else { "" };
         html(format!(
             "<script>document.write(`${{location.pathname}} ${{outerWidth}}x${{outerHeight}}`)</script>{frame}"
         ))
     });
     for (settings, size) in [("", "1280x800"), ("viewport: {width: 1600, height: 900}", "1600x900")] {
-        run(&site, &format!("{settings}\nsteps: [{{check: {{text: / {size}}}}}, {{check: {{text: /frame {size}}}}}]"))
-            .passed();
+        let checks = format!("{{check: {{text: / {size}}}}}, {{check: {{text: /frame {size}}}}}");
+        let popup = format!("{{click: {{text: Open}}, expect: {{text: popup {size}}}}}");
+        run(&site, &format!("{settings}\nsteps: [{checks}, {popup}]")).passed();
     }
 }

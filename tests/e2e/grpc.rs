@@ -149,3 +149,19 @@ fn a_node_with_the_wrong_key_exits_and_says_so() {
         .wait()
         .refused(&["PADDOCK_NODE_TOKEN"]);
 }
+
+#[test]
+fn a_watcher_that_takes_nothing_holds_up_no_other() {
+    let farm = Farm::start(&["--lease-time", "10m"]);
+    let mut node = SimulatedNode::named(&farm, NODE_TOKEN, "n");
+    let (id, run) = (farm.queue(API_KEY, bare_spec()).unwrap(), node.take());
+    let record = |number| StepRecord { number, attempt: 1, why: "w".repeat(500), ..StepRecord::default() };
+    node.store(&run, record(1));
+    let narrow = tonic::transport::Endpoint::new(farm.server.clone()).unwrap().initial_stream_window_size(100);
+    let mut watch = tonic::Request::new(WatchRunRequest { id: id.clone(), after_sequence: 0 });
+    watch.metadata_mut().insert("authorization", format!("Bearer {API_KEY}").parse().unwrap());
+    let _stalled = answer(RunServiceClient::new(RUNTIME.block_on(narrow.connect()).unwrap()).watch_run(watch)).unwrap();
+    node.store(&run, record(2));
+    node.leave_unknown(&run);
+    farm.call(&["watch", &id]).wait().stopped("unknown", "EFFECT_UNKNOWN");
+}

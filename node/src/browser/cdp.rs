@@ -10,9 +10,9 @@ use std::{
     },
 };
 
-use bytes::Bytes;
+use bytes::{Bytes, BytesMut};
 use chromiumoxide::Command;
-use futures::{Stream, StreamExt, stream};
+use futures::{Stream, StreamExt};
 use paddock_proto::Reason;
 use paddock_shared::{Failure, lock};
 use regex::bytes::{Captures, Regex};
@@ -24,7 +24,7 @@ use tokio::{
     sync::{mpsc, oneshot},
 };
 use tokio_util::{
-    codec::{AnyDelimiterCodec, AnyDelimiterCodecError, FramedRead},
+    codec::{AnyDelimiterCodec, AnyDelimiterCodecError, Decoder, FramedRead},
     sync::CancellationToken,
 };
 
@@ -211,19 +211,21 @@ impl Cdp {
     }
 }
 
-/// One that is too long is dropped. A page caused it, and only that page's run is then left waiting.
+/// Drops a message that is too long. A page caused it, and only that page's run is then left waiting.
+struct Lenient(AnyDelimiterCodec);
+
+impl Decoder for Lenient {
+    type Item = Bytes;
+    type Error = AnyDelimiterCodecError;
+
+    fn decode(&mut self, received: &mut BytesMut) -> Result<Option<Bytes>, Self::Error> {
+        self.0.decode(received).or_else(|_| self.decode(received))
+    }
+}
+
 fn messages(from: impl AsyncRead + Unpin, max_bytes: usize) -> impl Stream<Item = Bytes> {
-    let codec = AnyDelimiterCodec::new_with_max_length(vec![0], Vec::new(), max_bytes);
-    stream::unfold(FramedRead::with_capacity(from, codec, 256 << 10), async |mut frames| {
-        loop {
-            match frames.next().await? {
-                Ok(message) => return Some((message, frames)),
-                Err(AnyDelimiterCodecError::Io(_)) => return None,
-                // The reader pauses after an error, with one `None`.
-                Err(AnyDelimiterCodecError::MaxChunkLengthExceeded) => drop(frames.next().await),
-            }
-        }
-    })
+    let codec = Lenient(AnyDelimiterCodec::new_with_max_length(vec![0], Vec::new(), max_bytes));
+    FramedRead::with_capacity(from, codec, 256 << 10).filter_map(async |message| message.ok())
 }
 
 /// Pages may hold half of a surrogate pair, which no Rust string can.

@@ -28,7 +28,7 @@ const KEPT_STDERR_BYTES: u64 = 8192;
 
 const EXIT_TIME: Duration = Duration::from_secs(1);
 
-const FLAGS: [&str; 28] = [
+const FLAGS: [&str; 27] = [
     "--remote-debugging-pipe",
     "--headless",
     "--enable-automation",
@@ -51,7 +51,6 @@ const FLAGS: [&str; 28] = [
     "--disable-renderer-backgrounding",
     "--disable-smooth-scrolling",
     "--allow-pre-commit-input",
-    "--enable-features=CDPScreenshotNewSurface",
     // Prerendering would load pages unchecked, and the second would hold what an input sets off until the next frame.
     // The rest cost CPU and give a fresh context nothing.
     "--disable-features=Prerender2,DeferRendererTasksAfterInput,\
@@ -62,6 +61,7 @@ const FLAGS: [&str; 28] = [
     "--hide-scrollbars",
     "--mute-audio",
     // Every frame of a page is also drawn into its window. The viewport is emulated, and pictures are of that.
+    // With so small a window, `CDPScreenshotNewSurface` saves no time, and it holds 4 MiB more for each page.
     "--window-size=16,16",
     "--accept-lang=en-US,en",
 ];

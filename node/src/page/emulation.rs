@@ -53,8 +53,8 @@ impl Tracker {
         if kind != TargetKind::Worker {
             let source = format!("({})({width}, {height})", include_str!("js/window.js"));
             let script = page::AddScriptToEvaluateOnNewDocumentParams::new(source);
-            // A cross-site frame's document may have begun.
-            let run_immediately = Some(kind == TargetKind::Frame);
+            // The document of a cross-site frame or a popup may have begun.
+            let run_immediately = Some(true);
             cdp.post(session, page::AddScriptToEvaluateOnNewDocumentParams { run_immediately, ..script });
         }
         if kind != TargetKind::Worker && is_phone {

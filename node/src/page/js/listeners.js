@@ -6,7 +6,9 @@ function hearsTyping() {
   /** @type {(target: EventTarget) => Record<string, unknown>} */
   const listenersOf = Reflect.get(globalThis, "getEventListeners");
   const around = [...document.querySelectorAll(":focus-within")];
-  const isPlainField = /^(input|textarea)$/.test(around.at(-1)?.localName ?? "") && !around.some((outer) => outer.shadowRoot);
+  // A custom element may have a closed root.
+  const mayHide = around.some((outer) => outer.shadowRoot || outer.localName.includes("-"));
+  const isPlainField = /^(input|textarea)$/.test(around.at(-1)?.localName ?? "") && !mayHide;
   /** @param {EventTarget} target */
   const hears = (target) => Object.keys(listenersOf(target)).some((type) => /^key|input$/i.test(type));
   return !isPlainField || [window, document, ...around].some(hears);
