@@ -28,7 +28,7 @@ const KEPT_STDERR_BYTES: u64 = 8192;
 
 const EXIT_TIME: Duration = Duration::from_secs(1);
 
-const FLAGS: [&str; 27] = [
+const FLAGS: [&str; 28] = [
     "--remote-debugging-pipe",
     "--headless",
     "--enable-automation",
@@ -51,6 +51,8 @@ const FLAGS: [&str; 27] = [
     "--disable-renderer-backgrounding",
     "--disable-smooth-scrolling",
     "--allow-pre-commit-input",
+    // A picture comes a frame sooner, and each page holds 4 MiB more.
+    "--enable-features=CDPScreenshotNewSurface",
     // Prerendering would load pages unchecked, and the second would hold what an input sets off until the next frame.
     // The rest cost CPU and give a fresh context nothing.
     "--disable-features=Prerender2,DeferRendererTasksAfterInput,\
@@ -61,7 +63,6 @@ const FLAGS: [&str; 27] = [
     "--hide-scrollbars",
     "--mute-audio",
     // Every frame of a page is also drawn into its window. The viewport is emulated, and pictures are of that.
-    // With so small a window, `CDPScreenshotNewSurface` saves no time, and it holds 4 MiB more for each page.
     "--window-size=16,16",
     "--accept-lang=en-US,en",
 ];

@@ -7,6 +7,8 @@
 /** Long enough for a script that moves things on a timer to have moved them. */
 const STILL_MS = 34;
 const MOVING_PROPERTIES = /^(transform|translate|rotate|scale|top|left|right|bottom|inset|margin|padding|width|height|max|min)/;
+/** What a field or a button fades between when it gets the focus or the pointer. */
+const TINTS = /(color|shadow)$/;
 const POINTER_EVENTS = [
   "pointerdown", "touchstart", "mousedown", "pointerup", "touchend", "mouseup", "click", "dblclick", "auxclick", "contextmenu",
 ];
@@ -119,6 +121,11 @@ function isAnimated(element) {
   return closest(element, (outer) => methodOf(outer, "getAnimations")().some(moves)) !== null;
 }
 
+/** @param {Animation} animation @returns {boolean} */
+function mayMoveAnything(animation) {
+  return animation.playState === "running" && !(animation instanceof CSSTransition && TINTS.test(animation.transitionProperty));
+}
+
 /** As things stand, with no wait and no scroll.
  * @param {number} ref @param {boolean} mustBeEnabled @returns {Readiness} */
 function readinessNow(ref, mustBeEnabled) {
@@ -153,7 +160,7 @@ async function becomeReady(ref, mustBeEnabled, tries) {
     // A frame cannot see the pages around it scroll.
     if (!isSameBox(before, boxOf(surface)) || !isSameBox(screen, screenBox()) || (tries > 0 && window !== parent)) noteChange();
   }
-  if (hasChanged() || document.getAnimations().some((animation) => animation.playState === "running")) {
+  if (hasChanged() || document.getAnimations().some(mayMoveAnything)) {
     const [box, until] = [boxOf(surface), performance.now() + STILL_MS];
     do {
       await nextFrame();
