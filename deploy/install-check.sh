@@ -21,9 +21,15 @@ try() {
   shop=
 }
 
+# Cargo would take an earlier commit's build of Paddock's own crates for this one's.
+install() {
+  cargo clean --quiet --manifest-path clone/Cargo.toml --package=paddock{,-coordinator,-node,-proto,-shared}
+  cargo install --debug --locked "$@"
+}
+
 git clone --quiet "$root" "$scratch/clone"
 cd "$scratch"
-cargo install --debug --locked --git "file://$scratch/clone" --root from-git
+install --git "file://$scratch/clone" --root from-git
 
 cargo package --locked --no-verify --workspace --manifest-path clone/Cargo.toml --target-dir packaged
 for crate in packaged/package/*.crate; do tar -xzf "$crate"; done
@@ -33,7 +39,7 @@ for library in coordinator node proto shared; do
   patches+=(--config "patch.crates-io.paddock-$library.path='$(echo "$scratch/paddock-$library"-*)'")
 done
 cp clone/Cargo.lock paddock-[0-9]*/
-cargo install --debug --locked "${patches[@]}" --path paddock-[0-9]* --root from-packages
+install "${patches[@]}" --path paddock-[0-9]* --root from-packages
 
 rm -rf clone paddock-*
 try from-git
