@@ -41,7 +41,8 @@ impl Farm {
         id: String,
         sent: u32,
     ) -> impl Stream<Item = Result<WatchRunResponse, Failure>> + use<> {
-        let watcher = Watcher { farm: self.clone(), news: self.watchers.subscribe(&id), caller, id, sent };
+        let watcher =
+            Watcher { farm: self.clone(), news: self.watchers.subscribe(&id), caller, id, sent, has_read: false };
         let batches = stream::try_unfold(Some(watcher), async |watcher| {
             let Some(mut watcher) = watcher else { return Ok::<_, Failure>(None) };
             let (events, ended) = watcher.next().await?;
@@ -56,6 +57,7 @@ struct Watcher {
     caller: Caller,
     id: String,
     sent: u32,
+    has_read: bool,
     news: watch::Receiver<Arc<Feed>>,
 }
 
@@ -63,6 +65,9 @@ impl Watcher {
     /// Waits for the next events, and says whether they are the last.
     async fn next(&mut self) -> Result<(Vec<WatchRunResponse>, bool), Failure> {
         loop {
+            if std::mem::replace(&mut self.has_read, true) {
+                self.farm.next_news(&mut self.news).await?;
+            }
             self.news.mark_unchanged();
             let (StoredRun { run, record_attempts, .. }, records) = self.read().await?;
             let step =
@@ -80,7 +85,6 @@ impl Watcher {
                 self.sent = stored;
                 return Ok((events, false));
             }
-            self.farm.next_news(&mut self.news).await?;
         }
     }
 

@@ -1,4 +1,4 @@
-//! A renderer that crashes or bloats ends its own run, and no other.
+//! The browser's processes: what they hold, and that a renderer which crashes or bloats ends its own run and no other.
 
 use serde_json::Value;
 use tokio_util::sync::CancellationToken;
@@ -52,4 +52,42 @@ fn a_crashed_renderer_ends_its_run_at_once() {
         send(*id, Signal::KILL);
     }
     assert_says(&running.wait().stopped("failed", "PAGE_CRASHED")["message"], "the page's renderer crashed");
+}
+
+#[test]
+fn a_run_that_waits_gives_back_its_pictures_memory_unseen_by_the_page() {
+    let released = CancellationToken::new();
+    let held = released.clone();
+    let site = Site::new(move |seen| match seen.path.as_str() {
+        "/wait" => text(200, "").held_until(&held),
+        _ => html(
+            "<button onclick=\"fetch('/wait').then(() => this.textContent = `Resized ${resizes} times`)\">Go</button>\
+             <script>let resizes = 0; onresize = visualViewport.onresize = () => resizes++</script>",
+        ),
+    });
+    let workspace = Workspace::new();
+    // The browser keeps two copies of a picture, which at this size are 32 MiB each.
+    let steps = "viewport: {width: 3840, height: 2160}\nsteps: [{click: {text: Go}, expect: {text: Resized 0 times}}]";
+    let mut running = workspace.start(&site, steps);
+    site.wait_for("GET /wait");
+    let (drawing, _) = running.descendants().into_iter().find(|(_, line)| line.contains("--type=gpu")).unwrap();
+    wait_until("the copies are freed", || mebibytes(drawing, "status", "RssAnon:") < 40.0);
+    assert!(!running.has_ended());
+    released.cancel();
+    running.wait().passed();
+}
+
+#[test]
+fn the_browser_is_batch_work_and_its_node_is_not() {
+    let (site, workspace) = (Site::page("<img src=/loaded>"), Workspace::new());
+    let running = workspace.start(&site, "steps: [{check: {text: Never shown}}]");
+    site.wait_for("GET /loaded");
+    let policy = |thread: std::fs::DirEntry| {
+        let status = std::fs::read_to_string(thread.path().join("stat")).ok()?;
+        Some(status.rsplit(')').next()?.split_whitespace().nth(38)?.to_owned())
+    };
+    let policies = |process: u32| -> std::collections::BTreeSet<String> {
+        std::fs::read_dir(format!("/proc/{process}/task")).unwrap().flatten().filter_map(policy).collect()
+    };
+    assert_eq!([policies(running.browser().unwrap()), policies(running.id())], ["3", "0"].map(|one| [one.into()].into()));
 }

@@ -125,3 +125,18 @@ fn within_reaches_into_frames_and_leaves_out_the_others() {
     run(&site, steps).passed();
     assert_eq!(clicked(&site), ["left", "right", "left"]);
 }
+
+#[test]
+fn a_target_that_changes_while_the_last_step_is_pictured_is_found_again() {
+    // No picture is made without a frame, and in that frame the two buttons trade names.
+    let site = Site::page(
+        "<button>Go</button><button>Stop</button><p>Pressed <b id=presses></b>.<script>
+        const [first, second] = document.querySelectorAll('button');
+        onclick = ({ target }) => {
+          presses.append(target.textContent);
+          requestAnimationFrame(() => ([first.textContent, second.textContent] = [second.textContent, first.textContent]));
+        }</script>",
+    );
+    let steps = "- click: {role: button, name: Go}\n".repeat(10);
+    run(&site, &format!("steps:\n{steps}- check: {{text: Pressed {}.}}", "Go".repeat(10))).passed();
+}

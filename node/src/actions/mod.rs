@@ -15,7 +15,7 @@ mod select;
 mod typing;
 mod wait;
 
-use paddock_proto::{Reason, Target, step::Action};
+use paddock_proto::{Reason, Step, Target, step::Action};
 use paddock_shared::Failure;
 
 pub use self::click::Pressed;
@@ -38,6 +38,18 @@ pub async fn perform(turn: &mut Turn<'_>) -> Result<(), Failure> {
         Some(Action::Check(condition)) => check::perform(turn, condition).await,
         Some(Action::Extract(extract)) => extract::perform(turn, extract).await,
         Some(Action::Do(_)) | None => Err(Failure::internal("this step is not a single action")),
+    }
+}
+
+/// What the commonest steps aim at first.
+pub fn first_aim(step: &Step) -> Option<&Target> {
+    match step.action.as_ref()? {
+        Action::Click(target) | Action::DoubleClick(target) | Action::RightClick(target) | Action::Hover(target) => {
+            Some(target)
+        }
+        Action::Type(typing) => typing.into.as_ref(),
+        Action::Select(select) => select.from.as_ref(),
+        _ => None,
     }
 }
 

@@ -28,7 +28,7 @@ const KEPT_STDERR_BYTES: u64 = 8192;
 
 const EXIT_TIME: Duration = Duration::from_secs(1);
 
-const FLAGS: [&str; 28] = [
+const FLAGS: [&str; 30] = [
     "--remote-debugging-pipe",
     "--headless",
     "--enable-automation",
@@ -51,8 +51,8 @@ const FLAGS: [&str; 28] = [
     "--disable-renderer-backgrounding",
     "--disable-smooth-scrolling",
     "--allow-pre-commit-input",
-    // A picture comes a frame sooner, and each page holds 4 MiB more.
-    "--enable-features=CDPScreenshotNewSurface",
+    // A picture comes a frame sooner, and a request passes through one process fewer. That process has no sandbox.
+    "--enable-features=CDPScreenshotNewSurface,NetworkServiceInProcess2",
     // Prerendering would load pages unchecked, and the second would hold what an input sets off until the next frame.
     // The rest cost CPU and give a fresh context nothing.
     "--disable-features=Prerender2,DeferRendererTasksAfterInput,\
@@ -64,6 +64,9 @@ const FLAGS: [&str; 28] = [
     "--mute-audio",
     // Every frame of a page is also drawn into its window. The viewport is emulated, and pictures are of that.
     "--window-size=16,16",
+    // Each tile that is drawn is shared memory of its own. Strips make fewer than squares do.
+    "--default-tile-width=1280",
+    "--default-tile-height=128",
     "--accept-lang=en-US,en",
 ];
 
@@ -171,7 +174,8 @@ pub fn launch(options: &BrowserOptions, trusted_key: &str) -> anyhow::Result<(Pr
         command.uid(user.uid.as_raw()).gid(user.gid.as_raw());
     }
     let as_whom = if user.is_some() { " as `nobody`; put it where every user can run it" } else { "" };
-    let mut child = command.spawn().with_context(|| format!("{} cannot be started{as_whom}", executable.display()))?;
+    let spawned = spawn_as_batch(&mut command);
+    let mut child = spawned.with_context(|| format!("{} cannot be started{as_whom}", executable.display()))?;
     let mut stderr = child.stderr.take().context("stderr is piped")?;
     let stderr = task::spawn(async move {
         let mut first_words = Vec::new();
@@ -184,6 +188,20 @@ pub fn launch(options: &BrowserOptions, trusted_key: &str) -> anyhow::Result<(Pr
         pipe::Receiver::from_owned_fd(OwnedFd::from(our_input))?,
     );
     Ok((Process { child, stderr, profile: Arc::new(profile) }, to, from))
+}
+
+/// A browser's threads wake each other thousands of times a run. As batch work they let the waker finish first, which
+/// saves CPU on a busy machine. They keep their share of it.
+fn spawn_as_batch(command: &mut Command) -> std::io::Result<Child> {
+    let runtime = tokio::runtime::Handle::current();
+    // A process inherits the policy of the thread that starts it.
+    let spawn = || {
+        let _runtime = runtime.enter();
+        #[cfg(target_os = "linux")]
+        let _ = scheduler::set_self_policy(scheduler::Policy::Batch, 0);
+        command.spawn()
+    };
+    std::thread::scope(|scope| scope.spawn(spawn).join()).unwrap_or_else(|panic| std::panic::resume_unwind(panic))
 }
 
 impl Process {

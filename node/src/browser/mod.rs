@@ -7,7 +7,13 @@ mod pool;
 mod profile;
 mod router;
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering},
+    },
+    time::Duration,
+};
 
 use anyhow::anyhow;
 use bytes::Bytes;
@@ -18,7 +24,10 @@ use paddock_shared::{
     task::{self, Task},
 };
 use tokio::{sync::OnceCell, time::timeout};
-use tokio_util::task::{TaskTracker, task_tracker::TaskTrackerToken};
+use tokio_util::{
+    sync::CancellationToken,
+    task::{TaskTracker, task_tracker::TaskTrackerToken},
+};
 
 use self::{
     cdp::{Cdp, SessionId},
@@ -33,7 +42,7 @@ pub use self::{
 };
 use crate::{
     egress::{Egress, Network, Terminator},
-    page::{Page, Tracker},
+    page::{Kit, Page, Tracker},
 };
 
 /// A cold start on a busy machine takes a few seconds.
@@ -51,6 +60,8 @@ struct Link {
     memory: Arc<MemoryWatch>,
     /// Every fresh context looks the same, so one picture serves them all.
     blank_picture: OnceCell<Bytes>,
+    /// Unless it was, a spare context is made ready for a run.
+    was_last_a_visit: AtomicBool,
 }
 
 struct Browser {
@@ -74,6 +85,7 @@ impl Browser {
             profile: process.profile.clone(),
             memory: Arc::new(MemoryWatch::new(options.page_memory)),
             blank_picture: OnceCell::new(),
+            was_last_a_visit: AtomicBool::new(false),
         });
         let (pumped, group) = (link.clone(), process.group());
         let pump = task::spawn(async move {
@@ -115,6 +127,8 @@ pub fn attach_to(kinds: &[&str]) -> target::SetAutoAttachParams {
 pub struct Context {
     pub page: Page,
     pub egress: Arc<Egress>,
+    /// For the run to cancel once its first page is open.
+    pub opening: CancellationToken,
     link: Arc<Link>,
     id: browser::BrowserContextId,
     _proxy: Task,
@@ -148,10 +162,19 @@ impl Context {
         link.router.add(id.as_ref(), tracker.clone());
         let downloads = task::spawn(tracker.clone().watch_downloads(link.profile.clone()));
         let page = Page::new(tracker, link.profile.clone());
-        let context = Self { page, egress, link, id, _proxy: proxy, _downloads: downloads, holds: vec![hold] };
+        let opening = CancellationToken::new();
+        let context = Self { page, egress, opening, link, id, _proxy: proxy, _downloads: downloads, holds: vec![hold] };
         context.page.open_tab().await?;
-        context.link.blank_picture.get_or_try_init(|| context.page.screenshot()).await?;
+        context.link.blank_picture.get_or_try_init(|| context.page.blank_screenshot()).await?;
+        if !context.link.was_last_a_visit.load(Ordering::Relaxed) {
+            context.page.equip(Kit::Run)?;
+        }
         Ok(context)
+    }
+
+    pub fn equip(&self, kit: Kit) -> Result<(), Failure> {
+        self.link.was_last_a_visit.store(kit == Kit::Visit, Ordering::Relaxed);
+        self.page.equip(kit)
     }
 
     pub fn blank_picture(&self) -> Bytes {
@@ -167,6 +190,7 @@ impl Context {
 impl Drop for Context {
     fn drop(&mut self) {
         self.egress.close();
+        self.opening.cancel();
         self.page.discard_downloads();
         self.link.router.remove(&self.link.cdp, self.id.as_ref());
         self.link.cdp.post("", target::DisposeBrowserContextParams::new(self.id.clone()));

@@ -34,7 +34,8 @@ const MAX_STARTS: u32 = 3;
 const UNUSED: &str = "";
 
 type Creation = Task<Result<Context, Failure>>;
-type Request = oneshot::Sender<Creation>;
+/// With the [`Context::opening`] of the run that asks.
+type Request = (oneshot::Sender<Creation>, CancellationToken);
 
 struct Keeper {
     requests: mpsc::Sender<Request>,
@@ -99,19 +100,28 @@ impl Browsers {
             };
             let (mut spares, mut runs, born) = (VecDeque::new(), 0, Instant::now());
             let create = || task::spawn(Context::create(browser.link.clone(), browser.contexts.token()));
+            let mut opening = CancellationToken::new();
             let cause = loop {
                 if let Some(cause) = self.wear(&browser, runs, born) {
                     break Some(cause);
                 }
-                if let Some(reply) = waiting.take() {
+                if let Some((reply, its_opening)) = waiting.take() {
                     (runs, expected_runs) = (runs + 1, expected_runs.saturating_sub(1));
-                    let _ = Request::send(reply, spares.pop_front().unwrap_or_else(create));
+                    let _ = oneshot::Sender::send(reply, spares.pop_front().unwrap_or_else(create));
+                    opening = its_opening;
                     continue;
                 }
-                spares.extend((spares.len()..SPARE_CONTEXTS.min(expected_runs)).map(|_| create()));
-                match tokio::time::timeout(LOOK_PERIOD, inbox.recv()).await {
-                    Ok(None) => break None,
-                    asked => waiting = asked.ok().flatten(),
+                // Opening its first page is a run's busiest time, so a spare that is not needed yet waits for that.
+                let is_time = spares.is_empty() || opening.is_cancelled();
+                if is_time {
+                    spares.extend((spares.len()..SPARE_CONTEXTS.min(expected_runs)).map(|_| create()));
+                }
+                tokio::select! {
+                    asked = tokio::time::timeout(LOOK_PERIOD, inbox.recv()) => match asked {
+                        Ok(None) => break None,
+                        asked => waiting = asked.ok().flatten(),
+                    },
+                    () = opening.cancelled(), if !is_time => {}
                 }
             };
             drop(spares);
@@ -158,10 +168,11 @@ impl Browsers {
         };
         self.close_idle(false);
         let no_browser = || Failure::new(Reason::NodeLost, "the node has no browser");
-        let (reply, creation) = oneshot::channel();
-        requests.send(reply).await.map_err(|_| no_browser())?;
+        let ((reply, creation), opening) = (oneshot::channel(), CancellationToken::new());
+        requests.send((reply, opening.clone())).await.map_err(|_| no_browser())?;
         let mut context = creation.await.map_err(|_| no_browser())?.await.map_err(Failure::internal)??;
         context.holds.push(token);
+        context.opening = opening;
         Ok(context)
     }
 

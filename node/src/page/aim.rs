@@ -54,10 +54,7 @@ enum Readiness {
 impl Page {
     pub async fn aim(&self, locator: Locator<'_>, must_be_enabled: bool, deadline: Instant) -> Result<Aim, Failure> {
         for tries in 0u32.. {
-            let handle = self.find(locator, deadline).await?;
-            let looked = Instant::now();
-            let inside =
-                self.call(&handle.world, "becomeReady", json!([handle.reference, must_be_enabled, tries])).await?;
+            let (handle, inside, looked) = self.approach(locator, must_be_enabled, tries, deadline).await?;
             match self.in_viewport(&handle.world, inside).await? {
                 Readiness::Ready { point, rectangle, zoom, is_as_pictured } => {
                     return Ok(Aim { handle, point, rectangle, zoom, is_as_pictured });
@@ -73,6 +70,27 @@ impl Page {
             }
         }
         unreachable!("a step ends long before four billion tries")
+    }
+
+    /// Finds the target, and asks its frame whether it is ready. Also says when that was asked.
+    async fn approach(
+        &self,
+        locator: Locator<'_>,
+        must_be_enabled: bool,
+        tries: u32,
+        deadline: Instant,
+    ) -> Result<(Handle, Option<Readiness>, Instant), Failure> {
+        let ask = async |handle: Handle, function| {
+            let looked = Instant::now();
+            let inside = self.call(&handle.world, function, json!([handle.reference, must_be_enabled, tries])).await?;
+            Ok::<_, Failure>((handle, inside, looked))
+        };
+        if let Some(handle) = self.take_sighting(locator)
+            && let answer @ (_, Some(_), _) = ask(handle, "becomeReadyAsPictured").await?
+        {
+            return Ok(answer);
+        }
+        ask(self.find(locator, deadline).await?, "becomeReady").await
     }
 
     /// Whether the element is still ready, in the same place.

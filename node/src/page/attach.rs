@@ -11,29 +11,12 @@ use tokio::time::Instant;
 
 use super::{
     Attached, Tracker,
+    kit::WORLD_NAME,
     state::{Loading, PageState, Tab, TargetKind, note},
     tracker::forget_worlds,
 };
 use crate::browser::attach_to;
 
-pub const WORLD_NAME: &str = "paddock";
-const SCRIPTS: &str = concat!(
-    include_str!("js/dom.js"),
-    include_str!("js/tree.js"),
-    include_str!("js/names.js"),
-    include_str!("js/find.js"),
-    include_str!("js/ready.js"),
-    include_str!("js/secret.js"),
-    include_str!("js/mask.js"),
-    include_str!("js/picture.js"),
-    include_str!("js/controls.js"),
-    include_str!("js/options.js"),
-    include_str!("js/clipboard.js"),
-    include_str!("js/pointer.js"),
-    include_str!("js/words.js"),
-    include_str!("js/view.js"),
-    include_str!("js/written.js"),
-);
 /// Tabs beyond these are closed before they load anything.
 const MAX_TABS: usize = 10;
 /// The function in `js/` by which a page's own download is made known before it begins.
@@ -93,12 +76,7 @@ impl Tracker {
             cdp.post_untyped(session, page::SetInterceptFileChooserDialogParams::IDENTIFIER, &cancel);
             let binding = json!({"name": DOWNLOAD_BINDING, "executionContextName": WORLD_NAME});
             cdp.post_untyped(session, runtime::AddBindingParams::IDENTIFIER, &binding);
-            let scripts = page::AddScriptToEvaluateOnNewDocumentParams {
-                world_name: Some(WORLD_NAME.to_owned()),
-                run_immediately: Some(true),
-                ..page::AddScriptToEvaluateOnNewDocumentParams::new(SCRIPTS)
-            };
-            cdp.post(session, scripts);
+            self.kit.get().inspect(|kit| self.add_scripts(session, **kit, true));
         }
         // Chromium holds every kind of child back, even one that is not attached to and so could never be let go.
         cdp.post(session, attach_to(&["iframe", "worker", "service_worker", "worklet"]));

@@ -1,6 +1,9 @@
 //! Gives every tab, frame and worker of a context the screen, language and clock that its run asked for.
 
-use chromiumoxide::cdp::browser_protocol::{browser::GetVersionParams, emulation, network, page};
+use chromiumoxide::cdp::{
+    browser_protocol::{browser::GetVersionParams, emulation, network, page},
+    js_protocol::runtime::EvaluateParams,
+};
 use paddock_shared::{
     Failure,
     spec::{Emulation, unknown_time_zone},
@@ -107,7 +110,7 @@ impl Page {
         self.tracker.state.send_modify(|state| state.disguise = Disguise { emulation: emulation.clone(), user_agent });
         self.tracker.disguise(&self.tab()?.session, TargetKind::Tab);
         // Its answer shows that the tab has taken in all of the above.
-        self.call::<()>(&self.top_world().await?, "nextTask", json!([])).await.map(drop)
+        unless_gone(self.call_tab(EvaluateParams::new("0"))?.await).map(drop)
     }
 
     /// Width and height, in CSS pixels.

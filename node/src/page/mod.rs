@@ -9,6 +9,7 @@ mod emulation;
 mod events;
 mod find;
 mod keyboard;
+mod kit;
 mod mask;
 mod picture;
 mod pointer;
@@ -21,7 +22,10 @@ mod tracker;
 mod unseen;
 mod visit;
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    sync::{Arc, Mutex},
+    time::Duration,
+};
 
 use chromiumoxide::{
     Command,
@@ -44,8 +48,9 @@ pub use self::{
     events::{Attached, DownloadEvent, PausedRequest},
     find::{Handle, Locator},
     keyboard::ClipboardUse,
+    kit::Kit,
     mask::Masker,
-    picture::Camera,
+    picture::{Camera, Hints},
     pointer::Click,
     requests::Patience,
     session::Session,
@@ -73,6 +78,8 @@ pub struct Page {
     context: BrowserContextId,
     /// Where the browser puts downloads.
     folder: Arc<Profile>,
+    release: picture::Release,
+    sighting: Mutex<Option<find::Sighting>>,
 }
 
 /// What a page said during a step.
@@ -89,7 +96,13 @@ enum Receiver<'a> {
 
 impl Page {
     pub fn new(tracker: Arc<Tracker>, folder: Arc<Profile>) -> Self {
-        let page = Self { context: tracker.context.clone(), tracker, folder };
+        let page = Self {
+            context: tracker.context.clone(),
+            tracker,
+            folder,
+            release: Arc::default(),
+            sighting: Mutex::default(),
+        };
         page.set_download_behaviour(false);
         page
     }
@@ -128,7 +141,7 @@ impl Page {
             ..target::CreateTargetParams::new("about:blank")
         };
         let id: String = self.cdp().call(&SessionId::default(), params).await?.target_id.into();
-        let ready = self.wait_for(|state| state.frame(&id)?.world.as_ref().map(drop));
+        let ready = self.wait_for(|state| state.frame(&id)?.main_world.as_ref().map(drop));
         self.cdp().gone.run_until_cancelled(ready).await.ok_or(CdpError::BrowserGone)?;
         Ok(id)
     }

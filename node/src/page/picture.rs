@@ -1,22 +1,48 @@
 //! Pictures of the page. Each is drawn anew for the call, with secrets masked. One serves again only while nothing
 //! in the page has changed since it was begun.
 
-use std::{collections::BTreeMap, time::Duration};
+use std::{
+    collections::BTreeMap,
+    sync::{Arc, Mutex},
+    time::Duration,
+};
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use bytes::Bytes;
 use chromiumoxide::cdp::browser_protocol::page::{CaptureScreenshotFormat, CaptureScreenshotParams, Viewport};
-use paddock_shared::Failure;
+use paddock_proto::Target;
+use paddock_shared::{
+    Failure, lock,
+    spec::Emulation,
+    task::{self, Task},
+};
 use serde_json::json;
 use tokio::time::Instant;
 
 use super::{Masker, Page, World, unless_gone};
+use crate::browser::cdp::SessionId;
 
 const JPEG_QUALITY: i64 = 70;
 /// A canvas or a video changes with no sign in the DOM, so no picture serves for longer.
-const REUSE_TIME: Duration = Duration::from_millis(200);
+pub(super) const REUSE_TIME: Duration = Duration::from_millis(200);
+/// The browser keeps two copies of a picture, 8 MiB at the usual size, until it next draws. That costs a frame, so
+/// only a run that takes no picture for this long has them freed.
+const RELEASE_TIME: Duration = Duration::from_millis(500);
+
+/// The task that will have the last picture's memory freed.
+pub type Release = Arc<Mutex<Option<Task>>>;
 
 impl Page {
+    /// For a tab that has opened nothing, and need have no world.
+    pub async fn blank_screenshot(&self) -> Result<Bytes, Failure> {
+        loop {
+            if let Some(jpeg) = self.draw(None).await? {
+                return Ok(jpeg);
+            }
+            tokio::time::sleep(super::LOOK_PERIOD).await;
+        }
+    }
+
     /// Nothing is masked: see [`Masker`].
     pub async fn screenshot(&self) -> Result<Bytes, Failure> {
         loop {
@@ -37,6 +63,16 @@ impl Page {
     }
 
     async fn capture(&self, top: &World, clip: Option<Viewport>) -> Result<Option<Bytes>, Failure> {
+        // A picture that was asked of one document may never come once the next has replaced it.
+        let replaced =
+            self.wait_for(|state| (state.top().and_then(|frame| frame.world.as_ref()) != Some(top)).then_some(()));
+        tokio::select! {
+            jpeg = self.draw(clip) => jpeg,
+            () = replaced => Ok(None),
+        }
+    }
+
+    async fn draw(&self, clip: Option<Viewport>) -> Result<Option<Bytes>, Failure> {
         let params = CaptureScreenshotParams {
             format: Some(CaptureScreenshotFormat::Jpeg),
             quality: Some(JPEG_QUALITY),
@@ -45,15 +81,31 @@ impl Page {
             optimize_for_speed: Some(true),
             ..Default::default()
         };
-        // A picture that was asked of one document may never come once the next has replaced it.
-        let replaced =
-            self.wait_for(|state| (state.top().and_then(|frame| frame.world.as_ref()) != Some(top)).then_some(()));
-        let answer = tokio::select! {
-            answer = self.call_tab(params)? => unless_gone(answer)?,
-            () = replaced => None,
-        };
+        let session = self.tab()?.session;
+        lock(&self.release).take();
+        let answer = unless_gone(self.cdp().call(&session, params).await)?;
+        self.release_later(session);
         let decoded = answer.map(|answer| BASE64_STANDARD.decode(AsRef::<[u8]>::as_ref(&answer.data)));
         Ok(decoded.transpose().map_err(Failure::internal)?.map(Bytes::from))
+    }
+
+    /// The tab's surface grows by a row and shrinks again, which makes the browser draw. The page's viewport is
+    /// emulated, so it sees nothing of that.
+    fn release_later(&self, session: SessionId) {
+        let (tracker, release) = (self.tracker.clone(), Arc::downgrade(&self.release));
+        *lock(&self.release) = Some(task::spawn(async move {
+            tokio::time::sleep(RELEASE_TIME).await;
+            let Emulation { width, height, .. } = tracker.state.borrow().disguise.emulation;
+            // Under the lock, so that no picture begins between the two.
+            if let Some(release) = release.upgrade()
+                && let Some(_) = *lock(&release)
+            {
+                for height in [height + 1, height] {
+                    let size = json!({"width": width, "height": height});
+                    tracker.cdp.post_untyped(&session, "Emulation.setVisibleSize", &size);
+                }
+            }
+        }));
     }
 }
 
@@ -63,6 +115,15 @@ struct Shot {
     /// Of every frame. Empty for the blank tab.
     worlds: Vec<World>,
     taken: Instant,
+}
+
+/// What saves time around a picture.
+#[derive(Default)]
+pub struct Hints<'a> {
+    /// It has just said that it is as it was pictured, so a page with no other frame is not asked again.
+    pub unchanged: Option<&'a World>,
+    /// It is looked for while the browser draws.
+    pub next_target: Option<&'a Target>,
 }
 
 pub struct Camera {
@@ -109,19 +170,21 @@ impl Camera {
         std::mem::take(&mut self.unsent)
     }
 
-    /// The name of a picture of the page as it is now, and whether it had to be taken. `unchanged` has just said that
-    /// it is as it was pictured, so a page with no other frame is not asked again.
-    pub async fn current(&mut self, masker: Masker<'_>, unchanged: Option<&World>) -> Result<(String, bool), Failure> {
+    /// The name of a picture of the page as it is now, and whether it had to be taken.
+    pub async fn current(&mut self, masker: Masker<'_>, hints: Hints<'_>) -> Result<(String, bool), Failure> {
         if let Some(last) = self.last.as_ref().filter(|last| last.taken.elapsed() < REUSE_TIME) {
             let answers = match &masker.page.worlds().await?[..] {
-                [only] if Some(only) == unchanged => vec![(only.clone(), false)],
+                [only] if Some(only) == hints.unchanged => vec![(only.clone(), false)],
                 _ => masker.page.call_each::<bool>("hasChanged", |_| json!([])).await?,
             };
             if answers.iter().map(|(world, _)| world).eq(&last.worlds) && !answers.iter().any(|(_, changed)| *changed) {
                 return Ok((last.name.clone(), false));
             }
         }
-        let masked = masker.picture(|| masker.page.screenshot()).await?;
+        let capture = || async {
+            Ok(tokio::try_join!(biased; masker.page.screenshot(), masker.page.look_ahead(hints.next_target))?.0)
+        };
+        let masked = masker.picture(capture).await?;
         let (jpeg, worlds) = masked.unwrap_or_else(|| (self.blank.clone(), Vec::new()));
         Ok((self.keep(jpeg, worlds), true))
     }

@@ -8,8 +8,8 @@ use tokio::{sync::watch, time::Instant};
 use url::Url;
 
 use super::{
-    attach::WORLD_NAME,
     events::*,
+    kit::{Kit, WORLD_NAME},
     state::{Loading, PageState, World, note},
 };
 use crate::{
@@ -29,12 +29,14 @@ pub struct Tracker {
     pub state: watch::Sender<PageState>,
     /// A page read or check, which has one tab and is given every event.
     pub visitor: OnceLock<Listener>,
+    pub(super) kit: OnceLock<Kit>,
     pub(super) memory: Arc<MemoryWatch>,
 }
 
 impl Tracker {
     pub fn new(cdp: Arc<Cdp>, context: BrowserContextId, egress: Arc<Egress>, memory: Arc<MemoryWatch>) -> Self {
-        Self { cdp, context, egress, memory, state: watch::Sender::default(), visitor: OnceLock::new() }
+        let (state, visitor, kit) = Default::default();
+        Self { cdp, context, egress, memory, state, visitor, kit }
     }
 
     /// Readers wake only if `change` returns something.

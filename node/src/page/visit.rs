@@ -13,7 +13,7 @@ use tokio::time::timeout;
 
 use super::{
     FRAME_TIME, Page, Receiver, World,
-    attach::WORLD_NAME,
+    kit::WORLD_NAME,
     state::{Loading, PageState},
 };
 use crate::browser::cdp::Event;

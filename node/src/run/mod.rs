@@ -40,6 +40,7 @@ use crate::{
     browser::Browsers,
     lease::{Held, Leases},
     link::{Client, Link},
+    page::Kit,
     read,
 };
 
@@ -112,6 +113,7 @@ async fn carry_out(services: &Services, assignment: Assignment, held: &Held, lin
     let tenant = if run.spec.fork { format!("{organisation}/forks") } else { organisation };
     let context = Arc::new(interrupts.guard(deadline, services.browsers.context(&tenant)).await?);
     interrupts.context = Some(context.clone());
+    context.equip(if run.visit.is_some() { Kit::Visit } else { Kit::Run })?;
     interrupts.guard(deadline, context.page.emulate(&run.emulation)).await?;
     if let Some(visit) = run.visit {
         let numbers = (attempt, spent.steps + 1);

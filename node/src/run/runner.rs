@@ -20,7 +20,7 @@ use crate::{
     agent::{self, References, View},
     browser::Context,
     link::Link,
-    page::{Camera, Masker, Session, World},
+    page::{Camera, Hints, Masker, Session},
     redact::TYPED_PASSWORD,
 };
 
@@ -161,6 +161,7 @@ impl Runner {
     }
 
     pub async fn record(&mut self, mut record: StepRecord) -> Result<(), Failure> {
+        self.context.opening.cancel();
         if record.number == 1 {
             let settings =
                 RunSpec { steps: Vec::new(), goal: String::new(), effect_key: String::new(), ..self.run.spec.clone() };
@@ -182,11 +183,11 @@ impl Runner {
 
     /// A picture of the page as it is now, and whether it had to be taken.
     pub async fn picture(&mut self) -> Result<(String, bool), Failure> {
-        self.picture_knowing(None).await
+        self.picture_with(Hints::default()).await
     }
 
-    pub async fn picture_knowing(&mut self, unchanged: Option<&World>) -> Result<(String, bool), Failure> {
-        self.camera.current(Masker { page: &self.context.page, run: &self.run, link: &self.link }, unchanged).await
+    pub async fn picture_with(&mut self, hints: Hints<'_>) -> Result<(String, bool), Failure> {
+        self.camera.current(Masker { page: &self.context.page, run: &self.run, link: &self.link }, hints).await
     }
 
     /// For a written step whose text has turned out to be a password.

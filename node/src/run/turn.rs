@@ -15,7 +15,7 @@ use super::{input::Sent, interrupts::is_final, runner::Runner};
 use crate::{
     actions,
     browser::Context,
-    page::{Aim, Handle, Locator},
+    page::{Aim, Handle, Hints, Locator},
 };
 
 /// For the picture of a step that has failed, whose page may never answer.
@@ -150,10 +150,13 @@ impl<'a> Turn<'a> {
             let picture = match &result {
                 Ok(()) => {
                     let deadline = self.deadline.max(Instant::now() + LAST_PICTURE_TIME);
+                    let run = self.runner.run.clone();
+                    let next = run.step(self.orders.number + 1).filter(|_| !self.orders.by_agent);
+                    let hints = Hints { next_target: next.and_then(actions::first_aim), ..Hints::default() };
                     self.runner
                         .interrupts
                         .clone()
-                        .guard(deadline, self.runner.picture())
+                        .guard(deadline, self.runner.picture_with(hints))
                         .await
                         .map_err(|failure| result = Err(failure))
                         .ok()
@@ -213,7 +216,8 @@ impl<'a> Turn<'a> {
             let mut took_time = false;
             if self.sent.is_none() {
                 let unchanged = aim.is_as_pictured.then_some(&aim.handle.world);
-                (self.record.before, took_time) = self.runner.picture_knowing(unchanged).await?;
+                (self.record.before, took_time) =
+                    self.runner.picture_with(Hints { unchanged, ..Hints::default() }).await?;
             }
             if !took_time || context.page.is_still(&aim, must_be_enabled).await? {
                 let (place, screen) = (aim.rectangle, &self.runner.run.emulation);

@@ -2,8 +2,6 @@
 
 /** @typedef {{text: string | null, passwords: string[], isUnmasked: boolean}} Exposure */
 
-const EVERY_MUTATION = { subtree: true, childList: true, attributes: true, characterData: true };
-
 let changed = true;
 let isBeingPictured = false;
 /** What the node has last searched, and for which edition of its secrets. */
@@ -62,14 +60,4 @@ function afterPicture(edition, mustLook) {
   isBeingPictured = false;
   const isSame = !hasChanged() && !mustLook && !hasNewValues() && edition === searched.edition;
   return isSame ? { text: null, passwords: [], isUnmasked: false } : expose(edition)[0];
-}
-
-/** @param {number} milliseconds @returns {Promise<void>} ends at the page's next change, or after that long */
-function nextChange(milliseconds) {
-  return new Promise((resolve) => {
-    const observer = new MutationObserver(() => done());
-    const done = () => resolve(observer.disconnect());
-    observer.observe(document, EVERY_MUTATION);
-    setTimeout(done, milliseconds);
-  });
 }

@@ -172,6 +172,12 @@ async function becomeReady(ref, mustBeEnabled, tries) {
   return { ...readinessNow(ref, mustBeEnabled), isAsPictured: !hasChanged() };
 }
 
+/** For an element that was found during the last picture. @param {Parameters<typeof becomeReady>} args
+ * @returns {ReturnType<typeof becomeReady> | null} nothing if the page has changed since, and must be searched again */
+function becomeReadyAsPictured(...args) {
+  return hasChanged() ? null : becomeReady(...args);
+}
+
 /** How the element is turned, skewed and scaled, by its own style and by all around it.
  * @param {Element} element @returns {DOMMatrix} with no translation */
 function distortionOf(element) {

@@ -8,6 +8,7 @@ const elementsByRef = new Map();
 /** @type {WeakMap<Element, number>} */
 const refsByElement = new WeakMap();
 const WITHOUT_TEXT = new Set(["script", "style", "noscript", "template", "head", "textarea", "select", "iframe"]);
+const EVERY_MUTATION = { subtree: true, childList: true, attributes: true, characterData: true };
 /** With more words than this, few blocks have none of them. */
 const MOST_SOUGHT_WORDS = 50;
 const INLINE = new Set(
@@ -230,4 +231,14 @@ function showsText(text) {
 /** @returns {string} */
 function pageText() {
   return innerWidth > 0 && document.documentElement ? tidy(visibleText(document.documentElement)) : "";
+}
+
+/** @param {number} milliseconds @returns {Promise<void>} ends at the page's next change, or after that long */
+function nextChange(milliseconds) {
+  return new Promise((resolve) => {
+    const observer = new MutationObserver(() => done());
+    const done = () => resolve(observer.disconnect());
+    observer.observe(document, EVERY_MUTATION);
+    setTimeout(done, milliseconds);
+  });
 }
