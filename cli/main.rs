@@ -30,9 +30,6 @@ use crate::{
     result::{EXIT_REFUSED, exit_code},
 };
 
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
-
 /// A browser farm for runs that must not go wrong twice.
 #[derive(Parser)]
 #[command(name = "paddock", version, max_term_width = 120)]

@@ -46,7 +46,9 @@ fn chromium_runs_sandboxed_as_another_user_than_root_with_no_port_and_no_keys() 
     let is_sandboxed = |id: &u32| {
         std::fs::read_to_string(format!("/proc/{id}/status")).is_ok_and(|status| status.contains("Seccomp:\t2"))
     };
-    assert!(processes.iter().any(|(id, line)| line.contains("--type=renderer") && is_sandboxed(id)));
+    for kind in ["--type=renderer", "--type=gpu-process"] {
+        assert!(processes.iter().any(|(id, line)| line.contains(kind) && is_sandboxed(id)), "{kind}");
+    }
     assert!(processes.iter().all(|(_, line)| !line.contains("--no-sandbox")));
 }
 

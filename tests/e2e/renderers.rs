@@ -89,5 +89,16 @@ fn the_browser_is_batch_work_and_its_node_is_not() {
     let policies = |process: u32| -> std::collections::BTreeSet<String> {
         std::fs::read_dir(format!("/proc/{process}/task")).unwrap().flatten().filter_map(policy).collect()
     };
-    assert_eq!([policies(running.browser().unwrap()), policies(running.id())], ["3", "0"].map(|one| [one.into()].into()));
+    assert_eq!(
+        [policies(running.browser().unwrap()), policies(running.id())],
+        ["3", "0"].map(|one| [one.into()].into())
+    );
+}
+
+#[test]
+fn pages_have_webgl_only_where_the_operator_allows_it() {
+    let site = Site::page("<canvas id=c></canvas><script>document.write(c.getContext('webgl2') ? 'Drawn' : 'Absent')</script>");
+    run(&site, "steps: [{check: {text: Absent}}]").passed();
+    let workspace = Workspace::new();
+    Process::start(workspace.command(&site, "steps: [{check: {text: Drawn}}]").arg("--webgl")).wait().passed();
 }

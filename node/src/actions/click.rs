@@ -34,7 +34,7 @@ pub struct Pressed {
 impl Pressed {
     /// For the functions that read one.
     pub fn arguments(handle: &Handle, target: &Target) -> Value {
-        json!([handle.reference, target.at.map(|at| json!({"x": at.x, "y": at.y}))])
+        json!([handle.reference, place_of(target)])
     }
 
     /// The one that is guarded most closely.
@@ -72,12 +72,19 @@ impl Pressed {
     }
 }
 
-/// Moves the aim to the target's `at`, if it has one. Nothing if the element has gone.
-pub async fn refine(turn: &Turn<'_>, target: &Target, mut aim: Aim) -> Result<Option<(Aim, Pressed)>, Failure> {
+fn place_of(target: &Target) -> Value {
+    target.at.map(|at| json!({"x": at.x, "y": at.y})).into()
+}
+
+/// Reads what a press would reach, and [`adjust`]s the aim. Nothing if the element has gone.
+pub async fn refine(turn: &Turn<'_>, target: &Target, aim: Aim) -> Result<Option<(Aim, Pressed)>, Failure> {
     let arguments = Pressed::arguments(&aim.handle, target);
-    let Some(pressed) = turn.context.page.call::<Pressed>(&aim.handle.world, "inspectPress", arguments).await? else {
-        return Ok(None);
-    };
+    let pressed = turn.context.page.call(&aim.handle.world, "inspectPress", arguments).await?;
+    pressed.map(|pressed| adjust(turn, target, aim, pressed)).transpose()
+}
+
+/// Moves the aim to the target's `at`, if it has one.
+fn adjust(turn: &Turn<'_>, target: &Target, mut aim: Aim, pressed: Pressed) -> Result<(Aim, Pressed), Failure> {
     // What the press would work in there has not been read, and may be on another site.
     if pressed.is_on_frame && turn.orders.by_agent {
         return Err(Failure::new(Reason::PolicyDenied, "a frame is at that place; name a control inside it"));
@@ -95,14 +102,15 @@ pub async fn refine(turn: &Turn<'_>, target: &Target, mut aim: Aim) -> Result<Op
             y: aim.rectangle.y + f64::from(at.y) * aim.rectangle.height / height,
         };
     }
-    Ok(Some((aim, pressed)))
+    Ok((aim, pressed))
 }
 
 pub async fn aim(turn: &mut Turn<'_>, target: &Target, must_be_enabled: bool) -> Result<(Aim, Pressed), Failure> {
     loop {
-        let aim = turn.aim(target, must_be_enabled).await?;
-        if let Some(aimed) = refine(turn, target, aim).await? {
-            return Ok(aimed);
+        if let (aim, Some(pressed)) =
+            turn.aim_and_read(target, must_be_enabled, "inspectPress", place_of(target)).await?
+        {
+            return adjust(turn, target, aim, pressed);
         }
     }
 }
@@ -136,6 +144,7 @@ pub async fn perform(turn: &mut Turn<'_>, target: &Target, click: Click) -> Resu
         control: first.control(),
         is_decisive: true,
         guards_pointer: true,
+        ..Input::default()
     })
     .await?;
     let commits = is_committing(turn.kind());

@@ -12,7 +12,7 @@ use tokio::time::Instant;
 use super::click::{self, Pressed};
 use crate::{
     detect::Control,
-    page::{Aim, Handle, Locator, Page},
+    page::{Aim, Demand, Handle, Locator, Page},
     run::{Input, Turn},
 };
 
@@ -107,7 +107,14 @@ pub async fn choose(turn: &mut Turn<'_>, opener: Aim, from: &Target, wanted: &st
         };
         // A list that is drawn again, or that reuses its rows as it scrolls, is searched again.
         let soon = turn.patience.min(Instant::now() + REDRAW_TIME);
-        match page.aim(Locator { target: &target, pinned: Some(&option) }, true, soon).await {
+        match page
+            .aim(
+                Locator { target: &target, pinned: Some(&option) },
+                &Demand { must_be_enabled: true, reader: None },
+                soon,
+            )
+            .await
+        {
             Err(failure) if failure.reason != Reason::TargetNotReady || soon == turn.patience => return Err(failure),
             Ok(aim) if list.ask::<Offered>("findOption").await?.refs == refs => {
                 if let Some((_, pressed)) = click::refine(turn, &target, aim.clone()).await? {

@@ -3,7 +3,7 @@ use paddock_shared::{Failure, keys::held_bits};
 
 use super::{click, required};
 use crate::{
-    page::{Aim, Point},
+    page::{Aim, Demand, Point},
     run::{Input, Turn},
 };
 
@@ -13,7 +13,7 @@ const FIRST_MOVE_PIXELS: f64 = 8.0;
 /// Scrolls to the destination if need be.
 async fn aim_at_end(turn: &Turn<'_>, to: &Target) -> Result<(Aim, Point), Failure> {
     loop {
-        let aim = turn.context.page.aim(turn.locator(to), false, turn.patience).await?;
+        let aim = turn.context.page.aim(turn.locator(to), &Demand::default(), turn.patience).await?;
         if to.at.is_none() {
             return Ok((aim.clone(), aim.point));
         }

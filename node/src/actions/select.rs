@@ -29,11 +29,9 @@ pub async fn perform(turn: &mut Turn<'_>, select: &SelectAction) -> Result<(), F
     }
     // One dropdown often fills another, so the option is awaited as a target is.
     let (world, options, index) = loop {
-        let aim = turn.aim(from, true).await?;
+        let (aim, options) = turn.aim_and_read::<Options>(from, true, "inspectSelect", json!(wanted)).await?;
         let looked = Instant::now();
-        let Some(options) =
-            page.call::<Options>(&aim.handle.world, "inspectSelect", json!([aim.handle.reference, wanted])).await?
-        else {
+        let Some(options) = options else {
             return custom_list::choose(turn, aim, from, wanted).await;
         };
         let (dropdown, labels) = (describe::target(from), options.labels.join("\", \""));
@@ -50,8 +48,14 @@ pub async fn perform(turn: &mut Turn<'_>, select: &SelectAction) -> Result<(), F
         }
     };
     let handle = Handle { world: world.clone(), reference: options.r#ref };
-    turn.begin_input(Input { handle: Some(handle), control: options.control, is_decisive: true, ..Input::default() })
-        .await?;
+    turn.begin_input(Input {
+        handle: Some(handle),
+        control: options.control,
+        is_decisive: true,
+        begins_with_call: true,
+        ..Input::default()
+    })
+    .await?;
     if page.call(&world, "approachOption", json!([options.r#ref, index])).await? == Some(true) {
         page.press_key("ArrowDown").await?;
     }

@@ -1,7 +1,7 @@
 use paddock_proto::{Reason, Target, TypeAction, step::Action, type_action::Content};
 use paddock_shared::{Failure, describe, spec::SecretKind};
 use serde::Deserialize;
-use serde_json::json;
+use serde_json::{Value, json};
 use tokio::time::Instant;
 
 use super::{
@@ -75,7 +75,8 @@ pub async fn perform(turn: &mut Turn<'_>, typing: &TypeAction) -> Result<(), Fai
     turn.is_password = is_hidden;
 
     let reference = field.r#ref;
-    turn.begin_input(Input { handle: Some(Handle { world: world.clone(), reference }), ..Input::default() }).await?;
+    let handle = Some(Handle { world: world.clone(), reference });
+    turn.begin_input(Input { handle, begins_with_call: true, ..Input::default() }).await?;
     let unfocused =
         || Failure::new(Reason::TargetNotReady, format!("{wanted} did not keep the focus, so nothing was typed"));
     if let Some(name) = secret.filter(|_| !field.is_set_by_value) {
@@ -112,9 +113,9 @@ pub async fn perform(turn: &mut Turn<'_>, typing: &TypeAction) -> Result<(), Fai
 async fn find_field(turn: &mut Turn<'_>, into: &Target, wanted: &str) -> Result<(World, Field), Failure> {
     let page = &turn.context.clone().page;
     loop {
-        let aim = turn.aim(into, true).await?;
+        let (aim, field) = turn.aim_and_read::<Field>(into, true, "inspectField", Value::Null).await?;
         let looked = Instant::now();
-        match page.call::<Field>(&aim.handle.world, "inspectField", json!([aim.handle.reference])).await? {
+        match field {
             Some(field) if !field.is_read_only => return Ok((aim.handle.world, field)),
             Some(_) if page.pause(looked, turn.patience).await => {}
             Some(_) => {

@@ -28,7 +28,7 @@ const KEPT_STDERR_BYTES: u64 = 8192;
 
 const EXIT_TIME: Duration = Duration::from_secs(1);
 
-const FLAGS: [&str; 30] = [
+const FLAGS: [&str; 31] = [
     "--remote-debugging-pipe",
     "--headless",
     "--enable-automation",
@@ -51,7 +51,7 @@ const FLAGS: [&str; 30] = [
     "--disable-renderer-backgrounding",
     "--disable-smooth-scrolling",
     "--allow-pre-commit-input",
-    // A picture comes a frame sooner, and a request passes through one process fewer. That process has no sandbox.
+    // A picture comes a frame sooner, and a request passes through one process fewer. That one has no sandbox to lose.
     "--enable-features=CDPScreenshotNewSurface,NetworkServiceInProcess2",
     // Prerendering would load pages unchecked, and the second would hold what an input sets off until the next frame.
     // The rest cost CPU and give a fresh context nothing.
@@ -67,6 +67,8 @@ const FLAGS: [&str; 30] = [
     // Each tile that is drawn is shared memory of its own. Strips make fewer than squares do.
     "--default-tile-width=1280",
     "--default-tile-height=128",
+    // Most pages are gone before code that was optimised sooner would have paid for itself.
+    "--js-flags=--invocation-count-for-maglev=3000",
     "--accept-lang=en-US,en",
 ];
 
@@ -79,6 +81,9 @@ pub struct BrowserOptions {
     /// Runs Chromium without its sandbox. A page that exploits the browser then has the node's rights
     #[arg(long)]
     pub no_sandbox: bool,
+    /// Gives pages WebGL. Chromium then draws, and runs their shaders, in a process that has no sandbox
+    #[arg(long)]
+    pub webgl: bool,
     /// The memory that one page or cross-site frame may hold, in MiB. Past it, its run ends with PAGE_CRASHED
     #[arg(long, value_name = "MIB", default_value_t = 2048, value_parser = clap::value_parser!(u64).range(256..))]
     pub page_memory: u64,
@@ -148,6 +153,8 @@ pub fn launch(options: &BrowserOptions, trusted_key: &str) -> anyhow::Result<(Pr
     command
         .args(FLAGS)
         .args(options.no_sandbox.then_some("--no-sandbox"))
+        // The drawing process skips its sandbox, unasked, once this has started threads in it.
+        .args((!options.webgl).then_some("--disable-software-rasterizer"))
         .arg(format!("--user-data-dir={}", profile.path().join("profile").display()))
         .arg(format!("--ignore-certificate-errors-spki-list={trusted_key}"))
         // The node's environment holds keys.

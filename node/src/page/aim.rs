@@ -3,7 +3,7 @@
 use paddock_proto::Reason;
 use paddock_shared::{Failure, describe};
 use serde::{Deserialize, Serialize};
-use serde_json::json;
+use serde_json::{Value, json};
 use tokio::time::Instant;
 
 use super::{Handle, Locator, Page, World};
@@ -22,6 +22,14 @@ pub struct Rectangle {
     pub height: f64,
 }
 
+/// What is asked of an element, beside that it can be pointed at.
+#[derive(Default)]
+pub struct Demand<'a> {
+    pub must_be_enabled: bool,
+    /// A function in `js/` that reads the element once it is ready, and its second argument.
+    pub reader: Option<(&'a str, Value)>,
+}
+
 /// An element that is ready, and where it is in the tab's viewport.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Aim {
@@ -32,19 +40,28 @@ pub struct Aim {
     pub zoom: f64,
     /// Its frame has not changed since the last picture began.
     pub is_as_pictured: bool,
+    /// The answer of the [`Demand`]'s reader.
+    pub reading: Value,
+}
+
+/// What an element's own frame says of it.
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Approach {
+    readiness: Readiness,
+    is_as_pictured: bool,
+    #[serde(default)]
+    reading: Value,
 }
 
 #[derive(Deserialize)]
 #[serde(untagged)]
 enum Readiness {
-    #[serde(rename_all = "camelCase")]
     Ready {
         point: Point,
         #[serde(rename = "box")]
         rectangle: Rectangle,
         zoom: f64,
-        #[serde(default)]
-        is_as_pictured: bool,
     },
     Waiting {
         waiting: String,
@@ -52,12 +69,16 @@ enum Readiness {
 }
 
 impl Page {
-    pub async fn aim(&self, locator: Locator<'_>, must_be_enabled: bool, deadline: Instant) -> Result<Aim, Failure> {
+    pub async fn aim(&self, locator: Locator<'_>, demand: &Demand<'_>, deadline: Instant) -> Result<Aim, Failure> {
         for tries in 0u32.. {
-            let (handle, inside, looked) = self.approach(locator, must_be_enabled, tries, deadline).await?;
+            let (handle, inside, looked) = self.approach(locator, demand, tries, deadline).await?;
+            let (inside, is_as_pictured, reading) = match inside {
+                Some(Approach { readiness, is_as_pictured, reading }) => (Some(readiness), is_as_pictured, reading),
+                None => Default::default(),
+            };
             match self.in_viewport(&handle.world, inside).await? {
-                Readiness::Ready { point, rectangle, zoom, is_as_pictured } => {
-                    return Ok(Aim { handle, point, rectangle, zoom, is_as_pictured });
+                Readiness::Ready { point, rectangle, zoom } => {
+                    return Ok(Aim { handle, point, rectangle, zoom, is_as_pictured, reading });
                 }
                 Readiness::Waiting { waiting } => {
                     // The first tries differ in how they scroll, so they need no pause between them.
@@ -76,21 +97,22 @@ impl Page {
     async fn approach(
         &self,
         locator: Locator<'_>,
-        must_be_enabled: bool,
+        Demand { must_be_enabled, reader }: &Demand<'_>,
         tries: u32,
         deadline: Instant,
-    ) -> Result<(Handle, Option<Readiness>, Instant), Failure> {
+    ) -> Result<(Handle, Option<Approach>, Instant), Failure> {
         let ask = async |handle: Handle, function| {
             let looked = Instant::now();
-            let inside = self.call(&handle.world, function, json!([handle.reference, must_be_enabled, tries])).await?;
+            let inside =
+                self.call(&handle.world, function, json!([handle.reference, must_be_enabled, tries, reader])).await?;
             Ok::<_, Failure>((handle, inside, looked))
         };
         if let Some(handle) = self.take_sighting(locator)
-            && let answer @ (_, Some(_), _) = ask(handle, "becomeReadyAsPictured").await?
+            && let answer @ (_, Some(_), _) = ask(handle, "approachAsPictured").await?
         {
             return Ok(answer);
         }
-        ask(self.find(locator, deadline).await?, "becomeReady").await
+        ask(self.find(locator, deadline).await?, "approach").await
     }
 
     /// Whether the element is still ready, in the same place.

@@ -70,7 +70,6 @@ fn to_json(target: &Target) -> Value {
 impl Page {
     /// For the time in which a picture is drawn. Only a whole match in a page of one frame is kept.
     pub(super) async fn look_ahead(&self, target: Option<&Target>) -> Result<(), Failure> {
-        self.forget_sighting();
         let is_alone = self.worlds().await?.len() == 1;
         let Some(target) = target.filter(|target| is_alone && target.nth.is_none()) else { return Ok(()) };
         // A target that cannot be used is for its own step to report.

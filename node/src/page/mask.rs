@@ -43,6 +43,7 @@ impl Masker<'_> {
     ) -> Result<Option<(Bytes, Vec<World>)>, Failure> {
         let (mut tries, mut restless) = (1, HashSet::new());
         while tries <= MAX_TRIES {
+            self.page.forget_sighting();
             let top = self.page.top_world().await?;
             let (edition, is_strict) = self.to_hide();
             let exposed = self.page.call_each::<Exposure>("beforePicture", |_| json!([edition, is_strict])).await?;

@@ -43,7 +43,7 @@ use tokio::time::{Instant, timeout};
 use url::Url;
 
 pub use self::{
-    aim::{Aim, Point, Rectangle},
+    aim::{Aim, Demand, Point, Rectangle},
     downloads::{Downloaded, Loss},
     events::{Attached, DownloadEvent, PausedRequest},
     find::{Handle, Locator},
@@ -240,7 +240,13 @@ impl Page {
         self.call_on(&world.session, Receiver::World(&world.unique_id), function, args).await
     }
 
-    /// The same in each frame at once. A frame that does not answer is left out.
+    /// The same with no wait. It is carried out before any later call in that frame, but input may overtake it.
+    pub fn tell(&self, world: &World, function: &str, args: Value) {
+        let params = call_params(Receiver::World(&world.unique_id), function, args, true);
+        self.cdp().post_untyped(&world.session, runtime::CallFunctionOnParams::IDENTIFIER, &params);
+    }
+
+    /// As [`Page::call`], in each frame at once. A frame that does not answer is left out.
     pub async fn call_each<T: DeserializeOwned>(
         &self,
         function: &str,
@@ -318,13 +324,7 @@ impl Page {
         args: Value,
         by_value: bool,
     ) -> Result<Option<Evaluated>, Failure> {
-        let arguments: Vec<Value> =
-            args.as_array().into_iter().flatten().map(|value| json!({"value": value})).collect();
-        let mut params = json!({"functionDeclaration": function, "arguments": arguments, "returnByValue": by_value, "awaitPromise": true});
-        match on {
-            Receiver::World(id) => params["uniqueContextId"] = id.into(),
-            Receiver::Object(id) => params["objectId"] = id.into(),
-        }
+        let params = call_params(on, function, args, by_value);
         unless_gone(self.cdp().call_untyped(session, runtime::CallFunctionOnParams::IDENTIFIER, &params).await)
     }
 
@@ -361,6 +361,16 @@ impl Page {
         let texts = self.call_each::<String>("pageText", |_| json!([])).await?;
         Ok(texts.into_iter().map(|(_, text)| text).collect::<Vec<_>>().join(" ").trim_end().to_owned())
     }
+}
+
+fn call_params(on: Receiver<'_>, function: &str, args: Value, by_value: bool) -> Value {
+    let arguments: Vec<Value> = args.as_array().into_iter().flatten().map(|value| json!({"value": value})).collect();
+    let mut params = json!({"functionDeclaration": function, "arguments": arguments, "returnByValue": by_value, "awaitPromise": true});
+    match on {
+        Receiver::World(id) => params["uniqueContextId"] = id.into(),
+        Receiver::Object(id) => params["objectId"] = id.into(),
+    }
+    params
 }
 
 /// The browser refuses a call about a document, frame or tab that has gone. That is an answer, not a fault.

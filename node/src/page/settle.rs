@@ -51,6 +51,11 @@ impl Page {
         self.call::<()>(world, "watchInput", json!([guarded.map(|handle| handle.reference)])).await.map(drop)
     }
 
+    /// The same with no guard and no wait: see [`Page::tell`].
+    pub fn watch_input_of_next_call(&self, world: &World) {
+        self.tell(world, "watchInput", json!([null]));
+    }
+
     /// If the document has gone, the input worked.
     pub async fn input_report(&self, world: &World) -> Result<InputReport, Failure> {
         let report = self.call(world, "afterInput", json!([])).await?;

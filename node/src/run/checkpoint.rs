@@ -15,7 +15,7 @@ use super::{
     turn::Orders,
     verdict::{self, Evidence},
 };
-use crate::{browser::Context, egress::Wire};
+use crate::egress::Wire;
 
 /// A page that takes longer to give up its storage gets no checkpoint.
 const READING_TIME: Duration = Duration::from_secs(1);
@@ -94,7 +94,7 @@ impl Runner {
 impl Turn<'_> {
     async fn reopen(&mut self, checkpoint: &Checkpoint, open_effect: Option<Effect>) -> Result<(), Failure> {
         let context = self.context.clone();
-        let Context { page, egress, .. } = &*context;
+        let page = &context.page;
         let interrupts = self.runner.interrupts.clone();
         self.runner.camera.forget();
         interrupts.guard(self.deadline, page.restore_session(&self.runner.session, &self.runner.run.rules)).await?;
@@ -102,16 +102,13 @@ impl Turn<'_> {
             return self.verify_open_effect(effect, checkpoint).await;
         }
         // Opening the page again is no input, so it may write nothing of its own but a sign-in.
-        egress.change(|traffic| traffic.gate.is_read_only = true);
+        self.runner.begin_read_only();
         let opening = async {
             page.navigate(&checkpoint.url.parse().map_err(Failure::internal)?).await?;
             page.settle(None, None).await
         };
         interrupts.guard(self.deadline, opening).await?;
-        egress.change(|traffic| {
-            (traffic.gate.is_read_only, traffic.held_own_write) = (self.runner.run.spec.dry_run, false);
-            traffic.page_failure.take().map_or(Ok(()), Err)
-        })
+        self.runner.end_read_only().map_or(Ok(()), Err)
     }
 
     async fn verify_open_effect(&mut self, mut effect: Effect, checkpoint: &Checkpoint) -> Result<(), Failure> {
@@ -149,13 +146,9 @@ impl Turn<'_> {
     }
 
     /// The site has taken a write, so the fields that went with the input no longer stand in a checkpoint's way.
-    pub async fn mark_input_sent(&self) {
+    pub fn mark_input_sent(&self) {
         if let Some(handle) = self.sent.as_ref().and_then(|sent| sent.handle.as_ref()) {
-            let _ = timeout(
-                READING_TIME,
-                self.context.page.call::<()>(&handle.world, "markSent", json!([handle.reference])),
-            )
-            .await;
+            self.context.page.tell(&handle.world, "markSent", json!([handle.reference]));
         }
     }
 }

@@ -176,7 +176,7 @@ impl Turn<'_> {
             self.runner.baseline.verify.clone().filter(|_| verdict.0 == EffectState::Unknown && stop.is_none())
         {
             // The run turns read-only before the lock is let go, so that no write can join the entry unseen.
-            self.context.egress.change(|traffic| traffic.gate.is_read_only = true);
+            self.runner.begin_read_only();
             let Closing { slot, open, wire } = closing;
             drop(slot);
             let found = self.runner.verify(&verify).await;
@@ -191,11 +191,11 @@ impl Turn<'_> {
             }
         }
         if verdict.0 == EffectState::Unknown && intent.kind != EffectKind::Repeatable {
-            self.context.egress.change(|traffic| traffic.gate.is_read_only = true);
+            self.runner.begin_read_only();
         }
         let was_stopped = verdict::was_stopped(intent.kind, evidence, was_invalid);
         if result.is_ok() && closing.wire.has(Outcome::is_accepted) {
-            self.mark_input_sent().await;
+            self.mark_input_sent();
         }
 
         let next_step = (result.is_ok() && !was_stopped).then(|| self.step_after(self.orders.number));

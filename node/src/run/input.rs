@@ -43,6 +43,8 @@ pub struct Input {
     pub is_decisive: bool,
     /// A press that lands on anything but the element is kept from the page.
     pub guards_pointer: bool,
+    /// It begins with a call in the element's frame, before any key or press.
+    pub begins_with_call: bool,
 }
 
 /// An input that has been, or is being, sent.
@@ -125,7 +127,13 @@ impl Turn<'_> {
         );
         let mut timers = None;
         if let Some(world) = world {
-            let watching = page.watch_input(world, input.handle.as_ref().filter(|_| input.guards_pointer));
+            let watching = async {
+                match input.begins_with_call {
+                    true => page.watch_input_of_next_call(world),
+                    false => page.watch_input(world, input.handle.as_ref().filter(|_| input.guards_pointer)).await?,
+                }
+                Ok(())
+            };
             timers = tokio::try_join!(watching, self.watch_timers(world, kind))?.1;
         }
         self.runner.camera.forget();

@@ -161,7 +161,6 @@ impl Runner {
     }
 
     pub async fn record(&mut self, mut record: StepRecord) -> Result<(), Failure> {
-        self.context.opening.cancel();
         if record.number == 1 {
             let settings =
                 RunSpec { steps: Vec::new(), goal: String::new(), effect_key: String::new(), ..self.run.spec.clone() };

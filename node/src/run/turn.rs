@@ -8,6 +8,8 @@ use std::{
 use futures::FutureExt;
 use paddock_proto::{EffectKind, Element, Reason, RunStatus, Step, StepRecord, Target};
 use paddock_shared::{Failure, budget::to_proto, describe, failure::status_of, telemetry};
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
 use tokio::time::{Instant, timeout};
 use tracing::{Instrument, Span};
 
@@ -15,7 +17,7 @@ use super::{input::Sent, interrupts::is_final, runner::Runner};
 use crate::{
     actions,
     browser::Context,
-    page::{Aim, Handle, Hints, Locator},
+    page::{Aim, Demand, Handle, Hints, Locator},
 };
 
 /// For the picture of a step that has failed, whose page may never answer.
@@ -131,7 +133,12 @@ impl<'a> Turn<'a> {
     async fn act(&mut self) -> Result<(), Failure> {
         self.record.before = match self.runner.camera.last() {
             Some((name, _)) => name.to_owned(),
-            None => self.runner.picture().await?.0,
+            None => {
+                self.runner
+                    .picture_with(Hints { next_target: actions::first_aim(self.step), ..Hints::default() })
+                    .await?
+                    .0
+            }
         };
         self.take_baseline().await?;
         actions::perform(self).await?;
@@ -146,6 +153,7 @@ impl<'a> Turn<'a> {
             result = self.runner.interrupts.guard(self.deadline, page.downloads_ended(self.deadline).map(Ok)).await;
         }
         result = result.and(self.record_downloads().await);
+        context.opening.cancel();
         if !self.is_password {
             let picture = match &result {
                 Ok(()) => {
@@ -210,16 +218,38 @@ impl<'a> Turn<'a> {
 
     /// Waits until the target is ready for input, with a picture that shows it so.
     pub async fn aim(&mut self, target: &Target, must_be_enabled: bool) -> Result<Aim, Failure> {
+        self.aim_for(target, Demand { must_be_enabled, reader: None }).await
+    }
+
+    /// The same, with what `function` of the page's scripts says of the element and `argument`.
+    pub async fn aim_and_read<T: DeserializeOwned>(
+        &mut self,
+        target: &Target,
+        must_be_enabled: bool,
+        function: &str,
+        argument: Value,
+    ) -> Result<(Aim, Option<T>), Failure> {
+        let mut aim = self.aim_for(target, Demand { must_be_enabled, reader: Some((function, argument)) }).await?;
+        let reading = serde_json::from_value(aim.reading.take()).map_err(Failure::internal)?;
+        Ok((aim, reading))
+    }
+
+    async fn aim_for(&mut self, target: &Target, demand: Demand<'_>) -> Result<Aim, Failure> {
         let context = self.context.clone();
         loop {
-            let aim = context.page.aim(self.locator(target), must_be_enabled, self.patience).await?;
+            let mut aim = context.page.aim(self.locator(target), &demand, self.patience).await?;
             let mut took_time = false;
             if self.sent.is_none() {
                 let unchanged = aim.is_as_pictured.then_some(&aim.handle.world);
                 (self.record.before, took_time) =
                     self.runner.picture_with(Hints { unchanged, ..Hints::default() }).await?;
             }
-            if !took_time || context.page.is_still(&aim, must_be_enabled).await? {
+            if !took_time || context.page.is_still(&aim, demand.must_be_enabled).await? {
+                if let Some((function, argument)) = demand.reader.as_ref().filter(|_| took_time) {
+                    let Handle { world, reference } = &aim.handle;
+                    aim.reading =
+                        context.page.call(world, function, json!([reference, argument])).await?.unwrap_or_default();
+                }
                 let (place, screen) = (aim.rectangle, &self.runner.run.emulation);
                 let description = self.record.element.take().map(|element| element.description).unwrap_or_default();
                 self.record.element = Some(Element {

@@ -22,7 +22,7 @@ impl Runner {
         let tab = self.begin_looking().await?;
         let held = self.look(verify).await;
         self.context.page.close_tab(&tab).await;
-        self.end_looking();
+        self.end_read_only();
         Ok(held? == Some(false))
     }
 
@@ -39,7 +39,7 @@ impl Runner {
                 Ok::<_, Failure>(())
             };
             match timeout_at(deadline, polling).await {
-                Ok(found) => found.map(|()| self.end_looking()).map(|()| true),
+                Ok(found) => found.map(|()| self.end_read_only()).map(|_| true),
                 Err(_) => {
                     self.context.page.close_tab(&tab).await;
                     Ok(false)
@@ -50,15 +50,20 @@ impl Runner {
     }
 
     async fn begin_looking(&self) -> Result<String, Failure> {
-        self.context.egress.change(|traffic| traffic.gate.is_read_only = true);
+        self.begin_read_only();
         self.context.page.open_tab().await
     }
 
-    fn end_looking(&self) {
+    pub fn begin_read_only(&self) {
+        self.context.egress.change(|traffic| traffic.gate.is_read_only = true);
+    }
+
+    /// Lets writes out again, unless the run is dry. Returns what kept the page from opening meanwhile.
+    pub fn end_read_only(&self) -> Option<Failure> {
         self.context.egress.change(|traffic| {
-            traffic.gate.is_read_only = self.run.spec.dry_run;
-            (traffic.held_own_write, traffic.page_failure) = (false, None);
-        });
+            (traffic.gate.is_read_only, traffic.held_own_write) = (self.run.spec.dry_run, false);
+            traffic.page_failure.take()
+        })
     }
 
     /// Nothing if the page did not load as asked: an error or a sign-in page lacks every text, and proves nothing.

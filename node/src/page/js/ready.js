@@ -143,7 +143,7 @@ function readinessNow(ref, mustBeEnabled) {
 
 /** Scrolls to the element if need be, and watches it unless the page has been at rest since its last picture.
  * @param {number} ref @param {boolean} mustBeEnabled @param {number} tries made before this one
- * @returns {Promise<Readiness & {isAsPictured?: boolean}>} */
+ * @returns {Promise<Readiness>} */
 async function becomeReady(ref, mustBeEnabled, tries) {
   const element = elementOf(ref);
   const surface = element && surfaceOf(element);
@@ -169,13 +169,22 @@ async function becomeReady(ref, mustBeEnabled, tries) {
       if (Math.hypot(is.x - was.x, is.y - was.y) > 0.1) return { waiting: "is moving" };
     } while (performance.now() < until);
   }
-  return { ...readinessNow(ref, mustBeEnabled), isAsPictured: !hasChanged() };
+  return readinessNow(ref, mustBeEnabled);
 }
 
-/** For an element that was found during the last picture. @param {Parameters<typeof becomeReady>} args
- * @returns {ReturnType<typeof becomeReady> | null} nothing if the page has changed since, and must be searched again */
-function becomeReadyAsPictured(...args) {
-  return hasChanged() ? null : becomeReady(...args);
+/** Gets the element ready and, if it is, reads it. @param {number} ref @param {boolean} mustBeEnabled @param {number} tries
+ * @param {[string, unknown] | null} reader a function's name, and its second argument
+ * @returns {Promise<{readiness: Readiness, isAsPictured: boolean, reading: unknown}>} */
+async function approach(ref, mustBeEnabled, tries, reader) {
+  const readiness = await becomeReady(ref, mustBeEnabled, tries);
+  const reading = reader && "point" in readiness ? Reflect.get(globalThis, reader[0])(ref, reader[1]) : null;
+  return { readiness, isAsPictured: !hasChanged(), reading };
+}
+
+/** For an element that was found during the last picture. @param {Parameters<typeof approach>} args
+ * @returns {ReturnType<typeof approach> | null} nothing if the page has changed since, and must be searched again */
+function approachAsPictured(...args) {
+  return hasChanged() ? null : approach(...args);
 }
 
 /** How the element is turned, skewed and scaled, by its own style and by all around it.
