@@ -391,3 +391,24 @@ fn markup_too_large_for_the_browsers_connection_is_not_asked_for() {
     let site = Site::page(r"<p>Lamps<script>document.body.append(new Comment('\x01'.repeat(45e6)))</script>");
     assert_eq!((markdown(&visit("read", &site, &[])), site.count("GET /")), ("Lamps\n", 1));
 }
+
+#[test]
+fn a_node_that_has_served_only_visits_still_reads_checks_and_runs() {
+    let site = Site::new(|seen| match seen.path.as_str() {
+        "/inner" => html("<p>Framed"),
+        _ => html(
+            "<div id=host></div><iframe src=/inner></iframe><button onclick=\"textContent = 'Pressed'\">Go</button>\
+             <script>host.attachShadow({mode: 'closed'}).innerHTML = '<p>Closed'</script>",
+        ),
+    });
+    let farm = Farm::start(&[]);
+    let _node = farm.node("only", 1);
+    // The first contexts were made before any visit came, with all that a run needs.
+    for _ in 0..4 {
+        let read = farm.call(&["read", &site.url, "--picture", "full"]).wait().passed();
+        assert_eq!(markdown(&read), "Closed\n\nFramed\n\nGo\n");
+    }
+    let report = farm.call(&["check", &site.url]).wait().passed();
+    assert!(broken_rules(&report, "accessibility").contains(&"frame-title"), "{report}");
+    farm.run(&site, "steps: [{click: {text: Go}, expect: {text: Pressed}}]").passed();
+}

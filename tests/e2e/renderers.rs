@@ -97,7 +97,9 @@ fn the_browser_is_batch_work_and_its_node_is_not() {
 
 #[test]
 fn pages_have_webgl_only_where_the_operator_allows_it() {
-    let site = Site::page("<canvas id=c></canvas><script>document.write(c.getContext('webgl2') ? 'Drawn' : 'Absent')</script>");
+    let site = Site::page(
+        "<canvas id=c></canvas><script>document.write(c.getContext('webgl2') ? 'Drawn' : 'Absent')</script>",
+    );
     run(&site, "steps: [{check: {text: Absent}}]").passed();
     let workspace = Workspace::new();
     Process::start(workspace.command(&site, "steps: [{check: {text: Drawn}}]").arg("--webgl")).wait().passed();

@@ -13,7 +13,6 @@ use crate::Farm;
 
 /// In place of a project.
 const WHOLE_FARM: &str = "farm";
-const STATUSES: [&str; 8] = ["queued", "running", "passed", "failed", "blocked", "error", "unknown", "cancelled"];
 
 #[derive(Default, serde::Deserialize)]
 #[serde(default)]
@@ -51,6 +50,10 @@ impl View<'_> {
 
     fn may_open(&self, run: &Run) -> bool {
         self.visitor.caller.sees(&run.into())
+    }
+
+    fn statuses(&self) -> impl Iterator<Item = String> {
+        (1..).map_while(|number| RunStatus::try_from(number).ok()).map(|status| status.word())
     }
 
     fn reasons(&self) -> impl Iterator<Item = String> {

@@ -30,14 +30,13 @@ pub async fn perform(turn: &mut Turn<'_>, select: &SelectAction) -> Result<(), F
     // One dropdown often fills another, so the option is awaited as a target is.
     let (world, options, index) = loop {
         let (aim, options) = turn.aim_and_read::<Options>(from, true, "inspectSelect", json!(wanted)).await?;
-        let looked = Instant::now();
         let Some(options) = options else {
             return custom_list::choose(turn, aim, from, wanted).await;
         };
         let (dropdown, labels) = (describe::target(from), options.labels.join("\", \""));
         match options.matching[..] {
             [index] => break (aim.handle.world, options, index),
-            [] if page.pause(looked, turn.patience).await => {}
+            [] if page.pause(Instant::now(), turn.patience).await => {}
             [] => {
                 return Err(Failure::new(
                     Reason::TargetNotFound,

@@ -114,10 +114,9 @@ async fn find_field(turn: &mut Turn<'_>, into: &Target, wanted: &str) -> Result<
     let page = &turn.context.clone().page;
     loop {
         let (aim, field) = turn.aim_and_read::<Field>(into, true, "inspectField", Value::Null).await?;
-        let looked = Instant::now();
         match field {
             Some(field) if !field.is_read_only => return Ok((aim.handle.world, field)),
-            Some(_) if page.pause(looked, turn.patience).await => {}
+            Some(_) if page.pause(Instant::now(), turn.patience).await => {}
             Some(_) => {
                 return Err(Failure::new(
                     Reason::TargetNotReady,

@@ -51,8 +51,12 @@ const FLAGS: [&str; 31] = [
     "--disable-renderer-backgrounding",
     "--disable-smooth-scrolling",
     "--allow-pre-commit-input",
-    // A picture comes a frame sooner, and a request passes through one process fewer. That one has no sandbox to lose.
-    "--enable-features=CDPScreenshotNewSurface,NetworkServiceInProcess2",
+    // The first brings a picture a frame sooner. The second does away with a process that, on Linux, has no sandbox.
+    if cfg!(target_os = "linux") {
+        "--enable-features=CDPScreenshotNewSurface,NetworkServiceInProcess2"
+    } else {
+        "--enable-features=CDPScreenshotNewSurface"
+    },
     // Prerendering would load pages unchecked, and the second would hold what an input sets off until the next frame.
     // The rest cost CPU and give a fresh context nothing.
     "--disable-features=Prerender2,DeferRendererTasksAfterInput,\

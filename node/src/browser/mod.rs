@@ -127,7 +127,7 @@ pub fn attach_to(kinds: &[&str]) -> target::SetAutoAttachParams {
 pub struct Context {
     pub page: Page,
     pub egress: Arc<Egress>,
-    /// For the run to cancel once its first page is open.
+    /// Cancelled once its run's first step has done its work, or else when it is dropped.
     pub opening: CancellationToken,
     link: Arc<Link>,
     id: browser::BrowserContextId,

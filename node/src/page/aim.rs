@@ -45,12 +45,11 @@ pub struct Aim {
 }
 
 /// What an element's own frame says of it.
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
 struct Approach {
-    readiness: Readiness,
+    readiness: Option<Readiness>,
     is_as_pictured: bool,
-    #[serde(default)]
     reading: Value,
 }
 
@@ -70,13 +69,21 @@ enum Readiness {
 
 impl Page {
     pub async fn aim(&self, locator: Locator<'_>, demand: &Demand<'_>, deadline: Instant) -> Result<Aim, Failure> {
-        for tries in 0u32.. {
-            let (handle, inside, looked) = self.approach(locator, demand, tries, deadline).await?;
-            let (inside, is_as_pictured, reading) = match inside {
-                Some(Approach { readiness, is_as_pictured, reading }) => (Some(readiness), is_as_pictured, reading),
-                None => Default::default(),
+        let (mut foreseen, mut tries) = (self.take_foresight(locator), 0u32);
+        loop {
+            let is_foreseen = foreseen.is_some();
+            let (handle, function) = match foreseen.take() {
+                Some(handle) => (handle, "approachAsPictured"),
+                None => (self.find(locator, deadline).await?, "approach"),
             };
-            match self.in_viewport(&handle.world, inside).await? {
+            let (looked, args) =
+                (Instant::now(), json!([handle.reference, demand.must_be_enabled, tries, demand.reader]));
+            let Approach { readiness, is_as_pictured, reading } = match self.call(&handle.world, function, args).await?
+            {
+                None if is_foreseen => continue,
+                answer => answer.unwrap_or_default(),
+            };
+            match self.in_viewport(&handle.world, readiness).await? {
                 Readiness::Ready { point, rectangle, zoom } => {
                     return Ok(Aim { handle, point, rectangle, zoom, is_as_pictured, reading });
                 }
@@ -89,30 +96,8 @@ impl Page {
                     }
                 }
             }
+            tries += 1;
         }
-        unreachable!("a step ends long before four billion tries")
-    }
-
-    /// Finds the target, and asks its frame whether it is ready. Also says when that was asked.
-    async fn approach(
-        &self,
-        locator: Locator<'_>,
-        Demand { must_be_enabled, reader }: &Demand<'_>,
-        tries: u32,
-        deadline: Instant,
-    ) -> Result<(Handle, Option<Approach>, Instant), Failure> {
-        let ask = async |handle: Handle, function| {
-            let looked = Instant::now();
-            let inside =
-                self.call(&handle.world, function, json!([handle.reference, must_be_enabled, tries, reader])).await?;
-            Ok::<_, Failure>((handle, inside, looked))
-        };
-        if let Some(handle) = self.take_sighting(locator)
-            && let answer @ (_, Some(_), _) = ask(handle, "approachAsPictured").await?
-        {
-            return Ok(answer);
-        }
-        ask(self.find(locator, deadline).await?, "approach").await
     }
 
     /// Whether the element is still ready, in the same place.

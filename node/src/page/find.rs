@@ -3,12 +3,12 @@
 use std::time::Duration;
 
 use paddock_proto::{Reason, Target};
-use paddock_shared::{Failure, describe, lock};
+use paddock_shared::{Failure, describe};
 use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio::time::Instant;
 
-use super::{ClosedRoots, Page, World, picture::REUSE_TIME, unless_hung, unseen::Search};
+use super::{ClosedRoots, Page, World, unless_hung, unseen::Search};
 
 /// While one view replaces another, both may match for a moment.
 const AMBIGUITY_TIME: Duration = Duration::from_millis(300);
@@ -28,13 +28,6 @@ pub struct Handle {
 pub struct Locator<'a> {
     pub target: &'a Target,
     pub pinned: Option<&'a Handle>,
-}
-
-/// A target's one match, found since the last picture began and before any input. It holds while the page is as pictured.
-pub struct Sighting {
-    target: Target,
-    handle: Handle,
-    at: Instant,
 }
 
 #[derive(Deserialize, Default)]
@@ -68,29 +61,10 @@ fn to_json(target: &Target) -> Value {
 }
 
 impl Page {
-    /// For the time in which a picture is drawn. Only a whole match in a page of one frame is kept.
-    pub(super) async fn look_ahead(&self, target: Option<&Target>) -> Result<(), Failure> {
-        let is_alone = self.worlds().await?.len() == 1;
-        let Some(target) = target.filter(|target| is_alone && target.nth.is_none()) else { return Ok(()) };
-        // A target that cannot be used is for its own step to report.
-        if let Ok(Found { mut handles, is_partial: false, .. }) = self.matches_of(to_json(target)).await
-            && handles.len() == 1
-        {
-            let sighting = Sighting { target: target.clone(), handle: handles.swap_remove(0), at: Instant::now() };
-            *lock(&self.sighting) = Some(sighting);
-        }
-        Ok(())
-    }
-
-    pub(super) fn forget_sighting(&self) {
-        lock(&self.sighting).take();
-    }
-
-    /// What [`Page::look_ahead`] has just found for this target. It is given once.
-    pub(super) fn take_sighting(&self, Locator { target, pinned }: Locator<'_>) -> Option<Handle> {
-        let sighting = lock(&self.sighting).take()?;
-        (pinned.is_none() && sighting.target == *target && sighting.at.elapsed() < REUSE_TIME)
-            .then_some(sighting.handle)
+    /// After one look, with no wait: the target's match, if it has just one and that is whole.
+    pub(super) async fn only_match(&self, target: &Target) -> Result<Option<Handle>, Failure> {
+        let Found { mut handles, is_partial, .. } = self.matches_of(to_json(target)).await?;
+        Ok(handles.pop().filter(|_| handles.is_empty() && !is_partial && target.nth.is_none()))
     }
 
     pub async fn has_whole_match(&self, target: &Target) -> Result<bool, Failure> {

@@ -1,5 +1,5 @@
 //! The scripts that every document of a context gets, in a world of Paddock's own. Each costs time in each document,
-//! so a visit gets only the few that it needs.
+//! so a visit asks for only the few that it needs.
 
 use chromiumoxide::cdp::browser_protocol::page::AddScriptToEvaluateOnNewDocumentParams;
 use paddock_shared::Failure;

@@ -43,7 +43,7 @@ impl Masker<'_> {
     ) -> Result<Option<(Bytes, Vec<World>)>, Failure> {
         let (mut tries, mut restless) = (1, HashSet::new());
         while tries <= MAX_TRIES {
-            self.page.forget_sighting();
+            self.page.forget_foresight();
             let top = self.page.top_world().await?;
             let (edition, is_strict) = self.to_hide();
             let exposed = self.page.call_each::<Exposure>("beforePicture", |_| json!([edition, is_strict])).await?;
@@ -61,8 +61,11 @@ impl Masker<'_> {
             }
             let roots = async { if is_strict { self.page.open_new_closed_roots().await } else { Ok(Search::Nothing) } };
             let (jpeg, roots) = tokio::try_join!(capture(), roots)?;
-            if roots == Search::TooLarge {
-                break;
+            match roots {
+                Search::TooLarge => break,
+                // The target may be in one of them too.
+                Search::Found => self.page.forget_foresight(),
+                Search::Nothing => {}
             }
             let checks = shown.iter().filter(|_| is_strict).map(|world| self.was_masked(world, roots == Search::Found));
             let verdicts = try_join_all(checks).await?;

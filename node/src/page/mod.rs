@@ -8,6 +8,7 @@ mod downloads;
 mod emulation;
 mod events;
 mod find;
+mod foresight;
 mod keyboard;
 mod kit;
 mod mask;
@@ -79,7 +80,7 @@ pub struct Page {
     /// Where the browser puts downloads.
     folder: Arc<Profile>,
     release: picture::Release,
-    sighting: Mutex<Option<find::Sighting>>,
+    foresight: Mutex<Option<foresight::Foresight>>,
 }
 
 /// What a page said during a step.
@@ -101,7 +102,7 @@ impl Page {
             tracker,
             folder,
             release: Arc::default(),
-            sighting: Mutex::default(),
+            foresight: Mutex::default(),
         };
         page.set_download_behaviour(false);
         page

@@ -96,14 +96,12 @@ impl Page {
         *lock(&self.release) = Some(task::spawn(async move {
             tokio::time::sleep(RELEASE_TIME).await;
             let Emulation { width, height, .. } = tracker.state.borrow().disguise.emulation;
-            // Under the lock, so that no picture begins between the two.
-            if let Some(release) = release.upgrade()
-                && let Some(_) = *lock(&release)
-            {
-                for height in [height + 1, height] {
-                    let size = json!({"width": width, "height": height});
-                    tracker.cdp.post_untyped(&session, "Emulation.setVisibleSize", &size);
-                }
+            let Some(release) = release.upgrade() else { return };
+            // Held to the end, so that no picture begins between the two.
+            let pending = lock(&release);
+            for height in [height + 1, height].into_iter().filter(|_| pending.is_some()) {
+                let size = json!({"width": width, "height": height});
+                tracker.cdp.post_untyped(&session, "Emulation.setVisibleSize", &size);
             }
         }));
     }
@@ -181,9 +179,8 @@ impl Camera {
                 return Ok((last.name.clone(), false));
             }
         }
-        let capture = || async {
-            Ok(tokio::try_join!(biased; masker.page.screenshot(), masker.page.look_ahead(hints.next_target))?.0)
-        };
+        let capture =
+            || async { tokio::join!(biased; masker.page.screenshot(), masker.page.foresee(hints.next_target)).0 };
         let masked = masker.picture(capture).await?;
         let (jpeg, worlds) = masked.unwrap_or_else(|| (self.blank.clone(), Vec::new()));
         Ok((self.keep(jpeg, worlds), true))

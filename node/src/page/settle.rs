@@ -42,7 +42,7 @@ impl Drop for Timers {
 impl Page {
     /// Forgets the requests that are under way: they are not the coming input's.
     pub fn begin_input(&self, patience: Patience) {
-        self.forget_sighting();
+        self.forget_foresight();
         self.tracker.state.send_modify(|state| state.requests.begin_input(patience, Instant::now()));
     }
 

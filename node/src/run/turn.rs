@@ -22,6 +22,8 @@ use crate::{
 
 /// For the picture of a step that has failed, whose page may never answer.
 const LAST_PICTURE_TIME: Duration = Duration::from_millis(400);
+/// A step with less time left spends none on the next step's target: a very large page takes seconds to search.
+const FORESIGHT_TIME: Duration = Duration::from_secs(10);
 
 pub const AGENT_PATIENCE: Duration = Duration::from_secs(3);
 
@@ -158,16 +160,12 @@ impl<'a> Turn<'a> {
             let picture = match &result {
                 Ok(()) => {
                     let deadline = self.deadline.max(Instant::now() + LAST_PICTURE_TIME);
-                    let run = self.runner.run.clone();
-                    let next = run.step(self.orders.number + 1).filter(|_| !self.orders.by_agent);
+                    let (run, interrupts) = (self.runner.run.clone(), self.runner.interrupts.clone());
+                    let may_foresee = !self.orders.by_agent && deadline > Instant::now() + FORESIGHT_TIME;
+                    let next = run.step(self.orders.number + 1).filter(|_| may_foresee);
                     let hints = Hints { next_target: next.and_then(actions::first_aim), ..Hints::default() };
-                    self.runner
-                        .interrupts
-                        .clone()
-                        .guard(deadline, self.runner.picture_with(hints))
-                        .await
-                        .map_err(|failure| result = Err(failure))
-                        .ok()
+                    let picture = interrupts.guard(deadline, self.runner.picture_with(hints)).await;
+                    picture.map_err(|failure| result = Err(failure)).ok()
                 }
                 Err(failure)
                     if is_final(failure)
