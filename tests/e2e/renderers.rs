@@ -59,15 +59,12 @@ fn a_run_that_waits_gives_back_its_pictures_memory_unseen_by_the_page() {
     let released = CancellationToken::new();
     let held = released.clone();
     let site = Site::new(move |seen| match seen.path.as_str() {
-        "/wait" => text(200, "").held_until(&held),
-        _ => html(
-            "<button onclick=\"fetch('/wait').then(() => this.textContent = `Resized ${resizes} times`)\">Go</button>\
-             <script>let resizes = 0; onresize = visualViewport.onresize = () => resizes++</script>",
-        ),
+        "/wait" => html("Done").held_until(&held),
+        _ => html("<script>onresize = visualViewport.onresize = () => fetch('/resized')</script>"),
     });
     let workspace = Workspace::new();
     // The browser keeps two copies of a picture, which at this size are 32 MiB each.
-    let steps = "viewport: {width: 3840, height: 2160}\nsteps: [{click: {text: Go}, expect: {text: Resized 0 times}}]";
+    let steps = "viewport: {width: 3840, height: 2160}\nsteps: [{goto: /wait}]";
     let mut running = workspace.start(&site, steps);
     site.wait_for("GET /wait");
     let (drawing, _) = running.descendants().into_iter().find(|(_, line)| line.contains("--type=gpu")).unwrap();
@@ -75,6 +72,7 @@ fn a_run_that_waits_gives_back_its_pictures_memory_unseen_by_the_page() {
     assert!(!running.has_ended());
     released.cancel();
     running.wait().passed();
+    assert_eq!(site.count("GET /resized"), 0);
 }
 
 #[test]
