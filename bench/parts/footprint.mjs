@@ -3,6 +3,7 @@
 import { once } from "node:events";
 import { createServer } from "node:http";
 import { availableParallelism } from "node:os";
+import { setTimeout } from "node:timers/promises";
 import * as paddock from "../drivers/paddock.mjs";
 import { carryOut } from "../drivers/peer.mjs";
 import { playwright } from "../drivers/playwright.mjs";
@@ -13,10 +14,12 @@ import { runCount } from "../settings.mjs";
 import { ORDER, listen, openShop } from "../sites.mjs";
 
 const HELD = 50;
+const HOLD_MS = 2000;
 const LIGHT_PAGE = "<!doctype html><title>Sign in</title><h1>Sign in</h1><label>Email <input></label><button>Go</button>";
 
 /**
- * What this process and all under it hold, and Chromium alone, once `count` runs have their first page and its pictures, and wait for a second.
+ * What this process and all under it hold once `count` runs have their first page and its pictures, and wait for a
+ * second; and again when they have been held for a while.
  * @param {import("../drivers/peer.mjs").Peer | undefined} peer @param {number} count
  */
 async function hold(peer, count) {
@@ -31,8 +34,9 @@ async function hold(peer, count) {
   const farm = browser ? undefined : paddock.start(["run", ...Array(count).fill(flow.file)], { concurrency: count });
   for (let made = 0; browser && made < count; made++) carryOut(await browser.open(), flow, true).catch(() => {});
   await full;
-  const all = tree(process.pid);
-  const held = [all, all.filter(({ name }) => name.startsWith("chrom"))].map(mebibytes);
+  const held = [mebibytes(tree(process.pid))];
+  await setTimeout(HOLD_MS);
+  held.push(mebibytes(tree(process.pid)));
   await (browser?.close() ?? farm?.stop());
   site.close();
   return held;
@@ -64,7 +68,7 @@ export async function measure() {
   }
   printTable(
     `Memory, with ${HELD} runs held open on a light page`,
-    ["Driver", "For each run", "Of that, in Chromium"],
+    ["Driver", "For each run, as the last begins to wait", `${HOLD_MS / 1000} s later`],
     rows,
     "The proportional share of the driver and all its processes, less what they hold with one run.",
   );
