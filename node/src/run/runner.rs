@@ -186,7 +186,9 @@ impl Runner {
     }
 
     pub async fn picture_with(&mut self, hints: Hints<'_>) -> Result<(String, bool), Failure> {
-        self.camera.current(Masker { page: &self.context.page, run: &self.run, link: &self.link }, hints).await
+        let masker = Masker { page: &self.context.page, run: &self.run, link: &self.link };
+        // Its state is large, and would otherwise be copied into the stack frame of every caller above.
+        Box::pin(self.camera.current(masker, hints)).await
     }
 
     /// For a written step whose text has turned out to be a password.

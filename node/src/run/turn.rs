@@ -143,7 +143,7 @@ impl<'a> Turn<'a> {
             }
         };
         self.take_baseline().await?;
-        actions::perform(self).await?;
+        Box::pin(actions::perform(self)).await?;
         self.await_outcome().await
     }
 
