@@ -185,7 +185,8 @@ fn block_on(log_level: &str, command: impl Future<Output = anyhow::Result<u8>>) 
         rustix::process::Resource::Nofile,
         rustix::process::Rlimit { current: Some(most), ..limit },
     );
-    let runtime = tokio::runtime::Runtime::new()?;
+    // An agent's step nests deeply: unoptimised, it takes most of the usual 2 MiB. Stack that is not used costs nothing.
+    let runtime = tokio::runtime::Builder::new_multi_thread().enable_all().thread_stack_size(8 << 20).build()?;
     let telemetry = runtime.block_on(async { telemetry::start(log_level) })?;
     let code = runtime.block_on(command);
     drop(telemetry);
