@@ -29,6 +29,18 @@ fn each_picture_shows_its_own_step_with_runs_side_by_side() {
 }
 
 #[test]
+fn a_picture_is_drawn_to_its_edges_after_a_scroll_of_any_length() {
+    let site =
+        Site::page(format!("<body style=margin:0>{}", "<div style=height:50px;background:red></div>".repeat(400)));
+    let steps = [100, 400, 511, 700, 5000, -300, -900].map(|by| format!("{{scroll: {{by: {by}}}}}")).join(", ");
+    let workspace = Workspace::new();
+    let result = workspace.run(&site, &format!("steps: [{steps}]")).passed();
+    for (step, y) in result["steps"].as_array().unwrap().iter().flat_map(|step| [(step, 0), (step, 400), (step, 799)]) {
+        assert!(pixel(&step["after"], 600, y)[1] < 30, "row {y} of {step}");
+    }
+}
+
+#[test]
 fn a_picture_is_not_reused_once_the_page_has_changed() {
     let site = Site::page(
         "<body><script>setTimeout(() => { document.body.innerHTML = '<button>Go</button>'; document.body.style.background = 'black' }, 150)</script>",

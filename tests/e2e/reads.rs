@@ -300,6 +300,45 @@ fn what_has_loaded_when_the_wait_ends_is_returned() {
     Workspace::new().visit("read", &site, &["/"], &["--wait", "16s"]).refused(&["at most 15s"]);
 }
 
+/// Each part shows only once the page is in front, or has been drawn.
+const PARTS_THAT_WAIT: &str = r#"<style>@keyframes enter { from { opacity: 0 } }</style>
+    <p id=seen></p><p id=framed></p><p id=shown></p><p id=pictured></p>
+    <img loading=lazy src=/lazy width=9 height=9 onerror="pictured.append('Pictured')">
+    <div style="position: fixed; inset: 0; background: red; animation: enter 1.4s step-end">Entered</div><script>
+    const fill = async (part, words) => (await fetch("/data"), part.append(words));
+    new IntersectionObserver(() => setTimeout(() => fill(seen, "Seen"), 100)).observe(seen);
+    const later = (frames) => (frames ? requestAnimationFrame(() => later(frames - 1)) : framed.append("Framed"));
+    later(4);
+    document.onvisibilitychange = () => document.hasFocus() && !document.hidden && fill(shown, "Shown");
+    (function animate() { requestAnimationFrame(animate) })();
+    </script>"#;
+
+#[test]
+fn a_page_loads_unseen_and_what_waits_to_be_drawn_is_still_read() {
+    let site = Site::new(|seen| match seen.path.as_str() {
+        "/" => html(PARTS_THAT_WAIT),
+        "/never-loads" => html(format!("{PARTS_THAT_WAIT}<img src=/hangs>")),
+        "/only-frames" => html(
+            "<body><script>const later = (frames) => (frames ? requestAnimationFrame(() => later(frames - 1)) \
+             : document.body.append('Framed')); later(4)</script>",
+        ),
+        "/only-seen" => html(
+            "<body><script>new IntersectionObserver(() => (self.timer ??= setTimeout(() => document.body.append('Seen'), \
+             300))).observe(document.body)</script>",
+        ),
+        "/hangs" => never(),
+        _ => text(200, ""),
+    });
+    let paths = ["/", "/never-loads", "/only-frames", "/only-seen"];
+    let workspace = Workspace::new();
+    let reads = workspace.visit("read", &site, &paths, &["--picture", "screen", "--concurrency", "1"]).results();
+    for read in &reads[..2] {
+        assert_eq!(markdown(read), "Seen\n\nFramed\n\nShown\n\nPictured\n\nEntered\n");
+        assert!(is_red(&pixels(read).0[3 * 1280 * 700..]) && read["still_loading"] == false, "{read}");
+    }
+    assert_eq!([markdown(&reads[2]), markdown(&reads[3])], ["Framed\n", "Seen\n"]);
+}
+
 #[test]
 fn a_page_that_never_stops_chattering_is_read_without_the_whole_wait() {
     let site = Site::new(|seen| match seen.path.as_str() {

@@ -28,6 +28,17 @@ const KEPT_STDERR_BYTES: u64 = 8192;
 
 const EXIT_TIME: Duration = Duration::from_secs(1);
 
+const FEATURES: &[&str] = &[
+    // Brings a picture a frame sooner.
+    "CDPScreenshotNewSurface",
+    // Does away with a process that, on Linux, has no sandbox.
+    #[cfg(target_os = "linux")]
+    "NetworkServiceInProcess2",
+    // Little is drawn or painted ahead of a scroll. Chromium paints again once the page has moved by 512 pixels.
+    "SmallerInterestArea:size_in_pixels/64",
+    "ExpandCompositedCullRect:pixels/600",
+];
+
 const FLAGS: [&str; 31] = [
     "--remote-debugging-pipe",
     "--headless",
@@ -51,12 +62,6 @@ const FLAGS: [&str; 31] = [
     "--disable-renderer-backgrounding",
     "--disable-smooth-scrolling",
     "--allow-pre-commit-input",
-    // The first brings a picture a frame sooner. The second does away with a process that, on Linux, has no sandbox.
-    if cfg!(target_os = "linux") {
-        "--enable-features=CDPScreenshotNewSurface,NetworkServiceInProcess2"
-    } else {
-        "--enable-features=CDPScreenshotNewSurface"
-    },
     // Prerendering would load pages unchecked, and the second would hold what an input sets off until the next frame.
     // The rest cost CPU and give a fresh context nothing.
     "--disable-features=Prerender2,DeferRendererTasksAfterInput,\
@@ -73,6 +78,8 @@ const FLAGS: [&str; 31] = [
     "--default-tile-height=128",
     // Most pages are gone before code that was optimised sooner would have paid for itself.
     "--js-flags=--invocation-count-for-maglev=3000",
+    // A context keeps nothing on disk, so there is no cache to ask or to fill.
+    "--v8-cache-options=none",
     "--accept-lang=en-US,en",
 ];
 
@@ -156,6 +163,7 @@ pub fn launch(options: &BrowserOptions, trusted_key: &str) -> anyhow::Result<(Pr
     let mut command = Command::new(&executable);
     command
         .args(FLAGS)
+        .arg(format!("--enable-features={}", FEATURES.join(",")))
         .args(options.no_sandbox.then_some("--no-sandbox"))
         // The drawing process skips its sandbox, unasked, once this has started threads in it.
         .args((!options.webgl).then_some("--disable-software-rasterizer"))

@@ -165,10 +165,10 @@ impl Context {
         let opening = CancellationToken::new();
         let context = Self { page, egress, opening, link, id, _proxy: proxy, _downloads: downloads, holds: vec![hold] };
         context.page.open_tab().await?;
-        context.link.blank_picture.get_or_try_init(|| context.page.blank_screenshot()).await?;
         if !context.link.was_last_a_visit.load(Ordering::Relaxed) {
             context.page.equip(Kit::Run)?;
         }
+        context.link.blank_picture.get_or_try_init(|| context.page.blank_screenshot()).await?;
         Ok(context)
     }
 

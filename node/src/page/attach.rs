@@ -67,7 +67,8 @@ impl Tracker {
         };
         cdp.post(session, no_bodies);
         self.disguise(session, kind);
-        if kind == TargetKind::Tab {
+        // The first tab is put in front, or not, once it is known what it is for.
+        if kind == TargetKind::Tab && self.kit.get().is_some() {
             cdp.post(session, emulation::SetFocusEmulationEnabledParams::new(true));
         }
         if kind != TargetKind::Worker {

@@ -51,11 +51,12 @@ impl Tracker {
 }
 
 impl Page {
-    /// Before the first page opens. The first kit stays. A visit never looks at the blank tab.
+    /// Before the first page opens. The first kit stays. A visit never looks at the blank tab, and
+    /// brings it to the front itself.
     pub fn equip(&self, kit: Kit) -> Result<(), Failure> {
         if self.tracker.kit.set(kit).is_ok() {
             self.tracker.add_scripts(&self.tab()?.session, kit, kit == Kit::Run);
         }
-        Ok(())
+        self.put_in_front(kit == Kit::Run)
     }
 }

@@ -31,7 +31,7 @@ use std::{
 use chromiumoxide::{
     Command,
     cdp::{
-        browser_protocol::{browser::BrowserContextId, dom, page, target},
+        browser_protocol::{browser::BrowserContextId, dom, emulation::SetFocusEmulationEnabledParams, page, target},
         js_protocol::runtime,
     },
 };
@@ -139,12 +139,20 @@ impl Page {
     pub async fn open_tab(&self) -> Result<String, Failure> {
         let params = target::CreateTargetParams {
             browser_context_id: Some(self.context.clone()),
+            // Only [`Page::put_in_front`] then shows it.
+            window_state: Some(target::WindowState::Minimized),
             ..target::CreateTargetParams::new("about:blank")
         };
         let id: String = self.cdp().call(&SessionId::default(), params).await?.target_id.into();
         let ready = self.wait_for(|state| state.frame(&id)?.main_world.as_ref().map(drop));
         self.cdp().gone.run_until_cancelled(ready).await.ok_or(CdpError::BrowserGone)?;
         Ok(id)
+    }
+
+    /// A tab in front is visible and has the focus. One that is not draws nothing.
+    pub fn put_in_front(&self, is_in_front: bool) -> Result<(), Failure> {
+        self.cdp().post(&self.tab()?.session, SetFocusEmulationEnabledParams::new(is_in_front));
+        Ok(())
     }
 
     pub async fn close_tab(&self, id: &str) {

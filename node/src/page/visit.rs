@@ -22,11 +22,13 @@ use crate::browser::cdp::Event;
 const MAX_FRAMES: usize = 50;
 /// A page that does not answer in this time, once its wait has ended, is stuck in a script.
 const STUCK_TIME: Duration = Duration::from_secs(1);
-/// Leaves `watchTimers`' waiting function where [`Page::await_timers`] finds it.
-const WATCH_TIMERS: &str = concat!(
+/// Leaves a waiting function where [`Page::await_put_off_work`] finds it.
+const WATCH_PUT_OFF_WORK: &str = concat!(
     "if (window === top) Object.defineProperty(window, Symbol.for('paddock'), {value: (\n",
+    include_str!("js/frames.js"),
+    ")((\n",
     include_str!("js/timers.js"),
-    ")(true)})"
+    ")(true))})"
 );
 
 fn is_leaving(state: &PageState) -> bool {
@@ -42,7 +44,7 @@ impl Page {
     /// From now on, `listener` is given every event, and popups are closed before they load.
     pub fn begin_visit(&self, listener: impl Fn(&Event<'_>) + Send + Sync + 'static) -> Result<(), Failure> {
         let _ = self.tracker.visitor.set(Box::new(listener));
-        self.cdp().post(&self.tab()?.session, page::AddScriptToEvaluateOnNewDocumentParams::new(WATCH_TIMERS));
+        self.cdp().post(&self.tab()?.session, page::AddScriptToEvaluateOnNewDocumentParams::new(WATCH_PUT_OFF_WORK));
         Ok(())
     }
 
@@ -55,12 +57,13 @@ impl Page {
         Ok(())
     }
 
-    /// Waits for the short timers that the page has set.
-    pub async fn await_timers(&self, world: &World) -> Result<(), Failure> {
+    /// Waits for the frames that the page has asked for and the short timers that it has set. Says whether it had any.
+    pub async fn await_put_off_work(&self, world: &World) -> Result<bool, Failure> {
         let (Some(main), call) = (self.main_world(world), "() => window[Symbol.for('paddock')]?.()") else {
-            return Ok(());
+            return Ok(false);
         };
-        self.evaluate(&world.session, Receiver::World(&main), call, json!([]), true).await.map(drop)
+        let answer = self.evaluate(&world.session, Receiver::World(&main), call, json!([]), true).await?;
+        Ok(answer.is_some_and(|answer| answer.result.value == true))
     }
 
     /// Whether the tab is on its way to another document.

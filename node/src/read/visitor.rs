@@ -32,6 +32,8 @@ use crate::{
 const HANDOVER_TIME: Duration = Duration::from_secs(2);
 /// A read that has taken this long after its wait has ended is held up by a script.
 const READING_TIME: Duration = Duration::from_secs(2);
+/// The longest that a read's page loads unseen, since its lazy parts begin only when it is drawn.
+const UNSEEN_TIME: Duration = Duration::from_secs(1);
 /// For a page that replaces itself again and again after the wait has ended.
 const MAX_LATE_TRIES: u32 = 3;
 
@@ -86,8 +88,17 @@ impl<'a> Visitor<'a> {
         F: Future<Output = Result<Option<Product>, Failure>>,
     {
         let visiting = async {
+            // Nobody sees the frames of a page that is still loading, but a check measures them.
+            if !self.visit.is_read() {
+                self.page().put_in_front(true)?;
+            }
             self.open().await?;
-            self.take_at_rest(take).await
+            let mut taking = std::pin::pin!(self.take_at_rest(take));
+            if let Ok(taken) = timeout_at(self.wait_ends.min(Instant::now() + UNSEEN_TIME), &mut taking).await {
+                return taken;
+            }
+            self.page().put_in_front(true)?;
+            taking.await
         };
         tokio::select! {
             made = visiting => made,
@@ -160,8 +171,14 @@ impl<'a> Visitor<'a> {
                 continue;
             }
             let top = page.top_world().await?;
-            let _ = timeout_at(parsed + CHATTER_TIME, page.await_timers(&top)).await;
-            let drawn = page.call::<bool>(&top, in_page!("beDrawn", "js/rest.js"), json!([wants_all_pictures])).await?;
+            page.put_in_front(true)?;
+            let args = json!([wants_all_pictures, self.visit.is_read()]);
+            let be_drawn = || page.call::<bool>(&top, in_page!("beDrawn", "js/rest.js"), args.clone());
+            // Being drawn may set more off, as it does for a part that waits to be seen.
+            let mut drawn = be_drawn().await?;
+            if !matches!(timeout_at(parsed + CHATTER_TIME, page.await_put_off_work(&top)).await, Ok(Ok(false))) {
+                drawn = be_drawn().await?;
+            }
             if drawn == Some(true) && load.borrow().activity == activity && !page.is_leaving() {
                 return Ok(());
             }
