@@ -58,6 +58,13 @@ fn a_chord_holds_its_modifiers() {
 }
 
 #[test]
+fn keys_are_those_of_the_main_keyboard_and_not_the_keypad() {
+    let keys = ["ArrowUp", "ArrowDown", "ArrowLeft", "PageUp", "PageDown", "Home", "End", "Insert", "Delete", "Enter"];
+    let steps = keys.map(|key| format!("{{press: {key}}}")).join(", ");
+    assert_eq!(notes("<body onkeydown=note(event.code)>", &steps), keys);
+}
+
+#[test]
 fn drag_works_with_data_transfer_and_with_pointer_events() {
     let page = "<p draggable=true ondragstart=\"event.dataTransfer.setData('text', 'lamp')\">Lamp</p>
         <div id=basket style=height:80px ondragover=event.preventDefault() ondrop=\"event.preventDefault(); note(event.dataTransfer.getData('text'))\">Basket</div>

@@ -53,6 +53,7 @@ fn event(kind: Kind, key: &str, modifiers: i64) -> DispatchKeyEventParams {
         ("/", _) => ("Slash", 191),
         ("+", _) => ("Equal", 187),
         ("*", _) => ("Digit8", 56),
+        ("ArrowUp" | "ArrowDown" | "PageUp" | "PageDown", Some(known)) => (key, known.key_code),
         (_, Some(known)) => (known.code, known.key_code),
         (_, None) => ("", 0),
     };
