@@ -19,7 +19,7 @@ use redis::{
     aio::{ConnectionManager, ConnectionManagerConfig},
 };
 use serde::{Deserialize, de::DeserializeOwned};
-use serde_json::Value;
+use serde_json::{Value, value::RawValue};
 use tokio::sync::watch;
 
 #[cfg(test)]
@@ -54,11 +54,15 @@ pub struct Primary {
     connection: ConnectionManager,
 }
 
+/// Either `ok` or a refusal.
 #[derive(Deserialize)]
-#[serde(untagged)]
-enum Reply {
-    Refused { refused: String, message: String, retry_seconds: Option<u64> },
-    Done { ok: Value },
+struct Reply<'a> {
+    #[serde(borrow)]
+    ok: Option<&'a RawValue>,
+    refused: Option<String>,
+    #[serde(default)]
+    message: String,
+    retry_seconds: Option<u64>,
 }
 
 fn unavailable(error: RedisError) -> Failure {
@@ -140,9 +144,10 @@ impl State {
         }
         let text: String =
             script.arg(args.to_string()).invoke_async(&mut self.connection()).await.map_err(unavailable)?;
-        match serde_json::from_str(&text).map_err(Failure::internal)? {
-            Reply::Done { ok } => serde_json::from_value(ok).map_err(Failure::internal),
-            Reply::Refused { refused, message, retry_seconds } => {
+        let Reply { ok, refused, message, retry_seconds } = serde_json::from_str(&text).map_err(Failure::internal)?;
+        match refused {
+            None => serde_json::from_str(ok.unwrap_or(RawValue::NULL).get()).map_err(Failure::internal),
+            Some(refused) => {
                 let refusal = Failure::new(Reason::from_word(&refused).unwrap_or(Reason::Internal), message);
                 Err(Failure { retry_after: retry_seconds.map(Duration::from_secs), ..refusal })
             }

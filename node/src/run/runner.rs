@@ -191,6 +191,18 @@ impl Runner {
         Box::pin(self.camera.current(masker, hints)).await
     }
 
+    pub fn begin_read_only(&self) {
+        self.context.egress.change(|traffic| traffic.gate.is_read_only = true);
+    }
+
+    /// Lets writes out again, unless the run is dry. Returns what kept the page from opening meanwhile.
+    pub fn end_read_only(&self) -> Option<Failure> {
+        self.context.egress.change(|traffic| {
+            (traffic.gate.is_read_only, traffic.held_own_write) = (self.run.spec.dry_run, false);
+            traffic.page_failure.take()
+        })
+    }
+
     /// For a written step whose text has turned out to be a password.
     pub fn hide_text_of(&mut self, number: u32) {
         if let Some(Action::Type(typing)) = self.run.step(number).and_then(|step| step.action.as_ref())

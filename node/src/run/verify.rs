@@ -54,18 +54,6 @@ impl Runner {
         self.context.page.open_tab().await
     }
 
-    pub fn begin_read_only(&self) {
-        self.context.egress.change(|traffic| traffic.gate.is_read_only = true);
-    }
-
-    /// Lets writes out again, unless the run is dry. Returns what kept the page from opening meanwhile.
-    pub fn end_read_only(&self) -> Option<Failure> {
-        self.context.egress.change(|traffic| {
-            (traffic.gate.is_read_only, traffic.held_own_write) = (self.run.spec.dry_run, false);
-            traffic.page_failure.take()
-        })
-    }
-
     /// Nothing if the page did not load as asked: an error or a sign-in page lacks every text, and proves nothing.
     async fn look(&self, verify: &Verify) -> Result<Option<bool>, Failure> {
         let Context { page, egress, .. } = &*self.context;
