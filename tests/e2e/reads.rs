@@ -300,43 +300,42 @@ fn what_has_loaded_when_the_wait_ends_is_returned() {
     Workspace::new().visit("read", &site, &["/"], &["--wait", "16s"]).refused(&["at most 15s"]);
 }
 
-/// Each part shows only once the page is in front, or has been drawn.
-const PARTS_THAT_WAIT: &str = r#"<style>@keyframes enter { from { opacity: 0 } }</style>
-    <p id=seen></p><p id=framed></p><p id=shown></p><p id=pictured></p>
-    <img loading=lazy src=/lazy width=9 height=9 onerror="pictured.append('Pictured')">
-    <div style="position: fixed; inset: 0; background: red; animation: enter 1.4s step-end">Entered</div><script>
-    const fill = async (part, words) => (await fetch("/data"), part.append(words));
-    new IntersectionObserver(() => setTimeout(() => fill(seen, "Seen"), 100)).observe(seen);
-    const later = (frames) => (frames ? requestAnimationFrame(() => later(frames - 1)) : framed.append("Framed"));
-    later(4);
-    document.onvisibilitychange = () => document.hasFocus() && !document.hidden && fill(shown, "Shown");
-    (function animate() { requestAnimationFrame(animate) })();
-    </script>"#;
+/// Pages that show "Done" only once they have been drawn.
+const WAITING_TO_BE_DRAWN: [&str; 7] = [
+    "<img loading=lazy src=/lazy width=9 height=9 onerror=done()>",
+    "<script>const later = (frames) => (frames ? requestAnimationFrame(() => later(frames - 1)) : done()); later(4)</script>",
+    "<script>new IntersectionObserver(() => (self.timer ??= setTimeout(done, 300))).observe(document.body)</script>",
+    "<style>@keyframes in { from { opacity: 0 } }</style><p style='position: fixed; animation: in 1.4s step-end'>Done",
+    "<style>@keyframes out { to { opacity: 0 } }</style><hr style='animation: out 1.4s' onanimationend=fetch('/data').then(done)>",
+    // These two load until they have been drawn.
+    "<script>fetch('/held'); new IntersectionObserver(() => (self.asked ??= fetch('/drawn').then(done))).observe(document.body)</script>",
+    "<script>fetch('/held'); requestAnimationFrame(() => fetch('/drawn').then(done))</script>",
+];
 
 #[test]
-fn a_page_loads_unseen_and_what_waits_to_be_drawn_is_still_read() {
-    let site = Site::new(|seen| match seen.path.as_str() {
-        "/" => html(PARTS_THAT_WAIT),
-        "/never-loads" => html(format!("{PARTS_THAT_WAIT}<img src=/hangs>")),
-        "/only-frames" => html(
-            "<body><script>const later = (frames) => (frames ? requestAnimationFrame(() => later(frames - 1)) \
-             : document.body.append('Framed')); later(4)</script>",
-        ),
-        "/only-seen" => html(
-            "<body><script>new IntersectionObserver(() => (self.timer ??= setTimeout(() => document.body.append('Seen'), \
-             300))).observe(document.body)</script>",
-        ),
-        "/hangs" => never(),
-        _ => text(200, ""),
-    });
-    let paths = ["/", "/never-loads", "/only-frames", "/only-seen"];
+fn what_waits_to_be_drawn_is_read() {
     let workspace = Workspace::new();
-    let reads = workspace.visit("read", &site, &paths, &["--picture", "screen", "--concurrency", "1"]).results();
-    for read in &reads[..2] {
-        assert_eq!(markdown(read), "Seen\n\nFramed\n\nShown\n\nPictured\n\nEntered\n");
-        assert!(is_red(&pixels(read).0[3 * 1280 * 700..]) && read["still_loading"] == false, "{read}");
+    for page in WAITING_TO_BE_DRAWN {
+        let drawn = tokio_util::sync::CancellationToken::new();
+        let site = Site::new(move |seen| match seen.path.as_str() {
+            "/" => html(format!("<body><script>const done = () => document.body.append('Done')</script>{page}")),
+            "/held" => text(200, "").held_until(&drawn),
+            "/drawn" => (drawn.cancel(), text(200, "")).1,
+            _ => text(200, ""),
+        });
+        let read = workspace.visit("read", &site, &["/"], &[]).passed();
+        assert_eq!((markdown(&read), &read["still_loading"]), ("Done\n", &false.into()), "{page}");
     }
-    assert_eq!([markdown(&reads[2]), markdown(&reads[3])], ["Framed\n", "Seen\n"]);
+}
+
+#[test]
+fn a_page_is_never_told_that_it_loads_unseen() {
+    let site = Site::page(
+        "<body><script>document.write(`${document.hidden} ${document.visibilityState} ${document.hasFocus()}`);
+        onfocus = document.onvisibilitychange = () => fetch('/again')</script>",
+    );
+    assert_eq!(markdown(&visit("read", &site, &[])), "false visible true\n");
+    assert_eq!(site.count("GET /again"), 0);
 }
 
 #[test]
@@ -436,8 +435,8 @@ fn a_node_that_has_served_only_visits_still_reads_checks_and_runs() {
     let site = Site::new(|seen| match seen.path.as_str() {
         "/inner" => html("<p>Framed"),
         _ => html(
-            "<div id=host></div><iframe src=/inner></iframe><button onclick=\"textContent = 'Pressed'\">Go</button>\
-             <script>host.attachShadow({mode: 'closed'}).innerHTML = '<p>Closed'</script>",
+            "<div id=host></div><iframe src=/inner></iframe><button onclick=\"textContent = document.visibilityState\">\
+             Go</button><script>host.attachShadow({mode: 'closed'}).innerHTML = '<p>Closed'</script>",
         ),
     });
     let farm = Farm::start(&[]);
@@ -449,5 +448,5 @@ fn a_node_that_has_served_only_visits_still_reads_checks_and_runs() {
     }
     let report = farm.call(&["check", &site.url]).wait().passed();
     assert!(broken_rules(&report, "accessibility").contains(&"frame-title"), "{report}");
-    farm.run(&site, "steps: [{click: {text: Go}, expect: {text: Pressed}}]").passed();
+    farm.run(&site, "steps: [{click: {text: Go}, expect: {text: visible}}]").passed();
 }

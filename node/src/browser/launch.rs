@@ -56,7 +56,7 @@ const FLAGS: [&str; 31] = [
     "--disable-extensions",
     "--disable-breakpad",
     "--no-first-run",
-    // Every tab behaves as if it were in front, and shows a change in the next frame.
+    // No tab is slowed for being behind another, and each shows a change in the next frame.
     "--disable-background-timer-throttling",
     "--disable-backgrounding-occluded-windows",
     "--disable-renderer-backgrounding",

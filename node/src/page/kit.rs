@@ -51,8 +51,8 @@ impl Tracker {
 }
 
 impl Page {
-    /// Before the first page opens. The first kit stays. A visit never looks at the blank tab, and
-    /// brings it to the front itself.
+    /// Before the first page opens. The first kit stays. A visit never looks at the blank tab, and comes to the front
+    /// when it chooses.
     pub fn equip(&self, kit: Kit) -> Result<(), Failure> {
         if self.tracker.kit.set(kit).is_ok() {
             self.tracker.add_scripts(&self.tab()?.session, kit, kit == Kit::Run);

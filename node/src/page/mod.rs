@@ -139,7 +139,7 @@ impl Page {
     pub async fn open_tab(&self) -> Result<String, Failure> {
         let params = target::CreateTargetParams {
             browser_context_id: Some(self.context.clone()),
-            // Only [`Page::put_in_front`] then shows it.
+            // It is shown by being given the focus.
             window_state: Some(target::WindowState::Minimized),
             ..target::CreateTargetParams::new("about:blank")
         };

@@ -213,7 +213,7 @@ impl Tracker {
                 "consoleAPICalled" if level == "error" || level == "assert" => {
                     note(&mut state.console_errors, &args.iter().map(RemoteValue::text).collect::<Vec<_>>().join(" "));
                 }
-                "bindingCalled" => state.downloads.announce(None),
+                "bindingCalled" if self.visitor.get().is_none() => state.downloads.announce(None),
                 "exceptionThrown" => note(&mut state.console_errors, &exception_details?.text()),
                 _ => return None,
             }

@@ -22,6 +22,8 @@ use crate::browser::cdp::Event;
 const MAX_FRAMES: usize = 50;
 /// A page that does not answer in this time, once its wait has ended, is stuck in a script.
 const STUCK_TIME: Duration = Duration::from_secs(1);
+/// The function that `js/frames.js` calls when the page first asks for a frame.
+const DRAWING_BINDING: &str = "askToBeDrawn";
 /// Leaves a waiting function where [`Page::await_put_off_work`] finds it.
 const WATCH_PUT_OFF_WORK: &str = concat!(
     "if (window === top) Object.defineProperty(window, Symbol.for('paddock'), {value: (\n",
@@ -44,7 +46,9 @@ impl Page {
     /// From now on, `listener` is given every event, and popups are closed before they load.
     pub fn begin_visit(&self, listener: impl Fn(&Event<'_>) + Send + Sync + 'static) -> Result<(), Failure> {
         let _ = self.tracker.visitor.set(Box::new(listener));
-        self.cdp().post(&self.tab()?.session, page::AddScriptToEvaluateOnNewDocumentParams::new(WATCH_PUT_OFF_WORK));
+        let session = self.tab()?.session;
+        self.cdp().post(&session, runtime::AddBindingParams::new(DRAWING_BINDING));
+        self.cdp().post(&session, page::AddScriptToEvaluateOnNewDocumentParams::new(WATCH_PUT_OFF_WORK));
         Ok(())
     }
 

@@ -58,6 +58,8 @@ pub struct Load {
     site: String,
     /// When the tab's current document was parsed.
     pub parsed: Option<Instant>,
+    /// A script is waiting for a frame.
+    pub asks_to_be_drawn: bool,
     /// Counts what has begun that holds the visit up.
     pub activity: u64,
     /// Of the current document, in order.
@@ -160,6 +162,10 @@ impl Load {
             "Page.frameStoppedLoading" if event.parse::<Fields>()?.frame_id != self.tab => None,
             "Page.domContentEventFired" | "Page.frameStoppedLoading" => {
                 self.parsed.get_or_insert(now);
+                Some(())
+            }
+            "Runtime.bindingCalled" => {
+                self.asks_to_be_drawn = true;
                 Some(())
             }
             "Network.responseReceivedExtraInfo" if self.keeps_details => self.note_cookies(event.parse()?),

@@ -19,7 +19,7 @@ use serde::Deserialize;
 use serde_json::json;
 use tokio::{
     sync::watch,
-    time::{Instant, timeout_at},
+    time::{Instant, timeout, timeout_at},
 };
 
 use super::{Document, Load, Product, document::not_a_page, in_page, load::CHATTER_TIME};
@@ -94,10 +94,10 @@ impl<'a> Visitor<'a> {
             }
             self.open().await?;
             let mut taking = std::pin::pin!(self.take_at_rest(take));
-            if let Ok(taken) = timeout_at(self.wait_ends.min(Instant::now() + UNSEEN_TIME), &mut taking).await {
-                return taken;
+            tokio::select! {
+                taken = &mut taking => return taken,
+                () = self.needs_drawing() => self.page().put_in_front(true)?,
             }
-            self.page().put_in_front(true)?;
             taking.await
         };
         tokio::select! {
@@ -106,6 +106,12 @@ impl<'a> Visitor<'a> {
                 Err(Failure::internal("the visit's refusal takes the place of this"))
             }
         }
+    }
+
+    /// Ends when a page that is still loading must be seen after all.
+    async fn needs_drawing(&self) {
+        let limit = UNSEEN_TIME.min(self.wait_ends.saturating_duration_since(Instant::now()) / 2);
+        let _ = timeout(limit, self.load.clone().wait_for(|load| load.asks_to_be_drawn)).await;
     }
 
     async fn open(&self) -> Result<(), Failure> {
