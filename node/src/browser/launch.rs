@@ -34,9 +34,9 @@ const FEATURES: &[&str] = &[
     // Does away with a process that, on Linux, has no sandbox.
     #[cfg(target_os = "linux")]
     "NetworkServiceInProcess2",
-    // Little is drawn or painted ahead of a scroll. Chromium paints again once the page has moved by 512 pixels.
+    // Nobody watches a scroll, so little is drawn ahead of one. The second is the least that Chromium takes.
     "SmallerInterestArea:size_in_pixels/64",
-    "ExpandCompositedCullRect:pixels/600",
+    "ExpandCompositedCullRect:pixels/1024",
 ];
 
 const FLAGS: [&str; 31] = [
