@@ -144,6 +144,8 @@ pub struct Process {
     child: Child,
     stderr: Task<String>,
     pub profile: Arc<Profile>,
+    /// Whether the program has the headless shell's name.
+    pub is_shell: bool,
 }
 
 /// Nothing for the node's own. The sandbox does not work for root.
@@ -206,7 +208,8 @@ pub fn launch(options: &BrowserOptions, trusted_key: &str) -> anyhow::Result<(Pr
         pipe::Sender::from_owned_fd(OwnedFd::from(our_output))?,
         pipe::Receiver::from_owned_fd(OwnedFd::from(our_input))?,
     );
-    Ok((Process { child, stderr, profile: Arc::new(profile) }, to, from))
+    let is_shell = executable.to_string_lossy().ends_with("headless-shell");
+    Ok((Process { child, stderr, profile: Arc::new(profile), is_shell }, to, from))
 }
 
 /// A browser's threads wake each other thousands of times a run. As batch work they let the waker finish first, which

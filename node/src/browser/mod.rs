@@ -58,6 +58,8 @@ struct Link {
     terminator: Terminator,
     profile: Arc<Profile>,
     memory: Arc<MemoryWatch>,
+    /// Only the headless shell draws a minimised tab at the usual pace once it has the focus.
+    is_shell: bool,
     /// Every fresh context looks the same, so one picture serves them all.
     blank_picture: OnceCell<Bytes>,
     /// Unless it was, a spare context is made ready for a run.
@@ -84,6 +86,7 @@ impl Browser {
             terminator,
             profile: process.profile.clone(),
             memory: Arc::new(MemoryWatch::new(options.page_memory)),
+            is_shell: process.is_shell,
             blank_picture: OnceCell::new(),
             was_last_a_visit: AtomicBool::new(false),
         });
@@ -164,7 +167,7 @@ impl Context {
         let page = Page::new(tracker, link.profile.clone());
         let opening = CancellationToken::new();
         let context = Self { page, egress, opening, link, id, _proxy: proxy, _downloads: downloads, holds: vec![hold] };
-        context.page.open_tab().await?;
+        context.page.open_tab(context.link.is_shell).await?;
         if !context.link.was_last_a_visit.load(Ordering::Relaxed) {
             context.page.equip(Kit::Run)?;
         }

@@ -135,12 +135,11 @@ impl Page {
         Ok(self.cdp().call(&self.tab()?.session, command))
     }
 
-    /// Opens a blank tab, which becomes the newest. Returns its id.
-    pub async fn open_tab(&self) -> Result<String, Failure> {
+    /// Opens a blank tab, which becomes the newest. Returns its id. A minimised one is shown by [`Page::put_in_front`].
+    pub async fn open_tab(&self, is_minimised: bool) -> Result<String, Failure> {
         let params = target::CreateTargetParams {
             browser_context_id: Some(self.context.clone()),
-            // It is shown by being given the focus.
-            window_state: Some(target::WindowState::Minimized),
+            window_state: is_minimised.then_some(target::WindowState::Minimized),
             ..target::CreateTargetParams::new("about:blank")
         };
         let id: String = self.cdp().call(&SessionId::default(), params).await?.target_id.into();
@@ -149,7 +148,7 @@ impl Page {
         Ok(id)
     }
 
-    /// A tab in front is visible and has the focus. One that is not draws nothing.
+    /// A tab in front is visible and has the focus. A minimised one that is not draws nothing.
     pub fn put_in_front(&self, is_in_front: bool) -> Result<(), Failure> {
         self.cdp().post(&self.tab()?.session, SetFocusEmulationEnabledParams::new(is_in_front));
         Ok(())

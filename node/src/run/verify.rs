@@ -51,7 +51,7 @@ impl Runner {
 
     async fn begin_looking(&self) -> Result<String, Failure> {
         self.begin_read_only();
-        self.context.page.open_tab().await
+        self.context.page.open_tab(false).await
     }
 
     /// Nothing if the page did not load as asked: an error or a sign-in page lacks every text, and proves nothing.
